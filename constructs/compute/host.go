@@ -128,9 +128,11 @@ func NewComputeHost(scope constructs.Construct, id string, props *ComputeHostPro
 	base := newBase(h, &h.spec.spec)
 	base.warnOfQuotas(oneHost)
 	launch := newHostLaunch(base, h.spec)
-	h.instance = newInstance(h, launch)
-	h.instance.addStorage()
-	h.instance.addReadyCheck()
+	stacks.Gather(func() {
+		h.instance = newInstance(h, launch)
+		h.instance.addStorage()
+		h.instance.addReadyCheck()
+	})
 	if h.spec.terminateBeforeReplace {
 		h.instance.delayTermination()
 	}

@@ -36,8 +36,8 @@ func newInstance(host reach.Reachable, l *launch) *instance {
 	i.resource = awsec2.NewCfnInstance(i.scope, jsii.String("Instance"), l.instanceProps())
 	i.id = *i.resource.Ref()
 	stacks.NoteScope(i.resource, i.scope)
-	l.userTags.readFrom(i.resource, i.scope)
-	quotas.WatchTags(i.scope, l.userTags.manager, i.spec.laterTags)
+	l.tagTemplate(i.resource)
+	quotas.WatchTags(i.scope, i.resource, i.spec.laterTags)
 	nag.Acknowledge(i.resource,
 		nag.Rule("EC28",
 			"Detailed monitoring is billed, and the checks do not use it. Set Monitoring on the host's default child."),
@@ -46,7 +46,7 @@ func newInstance(host reach.Reachable, l *launch) *instance {
 
 	i.settings = settings.Of(i.resource)
 	existing := protocol.Existing{LogicalID: *i.resource.LogicalId(), IsChecked: !i.spec.readiness.Disabled}
-	l.guardExisting(existing, i.settings.Value)
+	l.guardExisting(existing, i.settings)
 
 	needs := i.beforeBoot()
 	primaryEni := i.spec.lasting.primaryEni

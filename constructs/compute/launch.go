@@ -59,6 +59,8 @@ type launchInput struct {
 	toGroup         func(*groupProps)
 	// templateOverrides maps paths in the launch template's data to values that CDK's types cannot hold.
 	templateOverrides map[string]any
+	// withUserTags may add the user's tags to the launch template. It is called at synth, if there are any.
+	withUserTags func([]settings.Tag)
 }
 
 // ownField is the digestKey of an input that the handler digests from a field of its own, which toLaunch sets.
@@ -74,13 +76,11 @@ type launch struct {
 
 	inputs   []launchInput
 	resource awscdk.CfnResource
-	template awsec2.CfnLaunchTemplate
+	template *launchTemplate
 	// templateName is Launch's attribute, which changes with the digest.
 	templateName *string
 	// templateVersion is the one that a group launches.
 	templateVersion string
-	// userTags gives the template the user's tags.
-	userTags userTags
 }
 
 // addResource adds Launch. It digests the inputs that have one of the given effects.
@@ -105,7 +105,7 @@ func (l *launch) addResource(digested ...effect) {
 	}
 	p := l.provider
 	l.resource = p.NewResource(l.scope, "Launch", protocol.LaunchType, properties, properties.Wait())
-	l.templateName = l.attribute(protocol.AttrTemplateName)
+	l.templateName = l.localAttribute(protocol.AttrTemplateName)
 
 	needs := []constructs.IDependable{p.AllowLaunch()}
 	if l.lasting.volumePlan != nil {
@@ -120,25 +120,37 @@ func (l *launch) addResource(digested ...effect) {
 	stacks.DependOn(l.resource, needs...)
 }
 
+// tagTemplate gives the launch template the user's tags of its instance or group. CDK's aspects reach neither a launch
+// template nor an interface that is launched with its instance.
+func (l *launch) tagTemplate(from awscdk.CfnResource) {
+	l.provider.AfterAspects(func() {
+		tags := userTags(from, l.scope)
+		if len(tags) == 0 {
+			return
+		}
+		l.template.tagItself(tags)
+		for _, input := range l.inputs {
+			if input.withUserTags != nil {
+				input.withUserTags(tags)
+			}
+		}
+	})
+}
+
 // guardExisting has Launch refuse a deploy that would update an instance, group or template that was deleted by hand.
-// The function returns existing.Settings, and is called at synth.
-func (l *launch) guardExisting(existing protocol.Existing, ownSettings func() string) {
+// A host has its settings in own, and a group has a token for them in existing. It must follow tagTemplate, whose tags
+// are among the template's settings.
+func (l *launch) guardExisting(existing protocol.Existing, own *settings.Digest) {
 	existing.TemplateLogicalID = *l.template.LogicalId()
-	lazy := &lazyExisting{existing, ownSettings, settings.Of(l.template).Value}
-	l.resource.AddPropertyOverride(jsii.String("Existing"), awscdk.Lazy_Any(lazy, nil))
-}
-
-// lazyExisting fills in both digests at once, since each lazy value costs three calls to Node.
-type lazyExisting struct {
-	existing                      protocol.Existing
-	ownSettings, templateSettings func() string
-}
-
-// Produce implements awscdk.IStableAnyProducer.
-func (e *lazyExisting) Produce() any {
-	e.existing.Settings = e.ownSettings()
-	e.existing.TemplateSettings = e.templateSettings()
-	return provider.ToFields(e.existing)
+	ofTemplate := settings.Of(l.template)
+	l.provider.AfterAspects(func() {
+		if own != nil {
+			settings.Compute(own, ofTemplate)
+			existing.Settings = own.Value()
+		}
+		existing.TemplateSettings = ofTemplate.Value()
+		l.resource.AddPropertyOverride(jsii.String("Existing"), provider.ToFields(existing))
+	})
 }
 
 // addTemplate adds the launch template. It has what the chosen function of each input writes.
@@ -151,7 +163,6 @@ func (l *launch) addTemplate(writerOf func(launchInput) func(*templateData)) {
 	awsec2.NewCfnLaunchTemplate_Override(template, l.scope, jsii.String("LaunchTemplate"), &awsec2.CfnLaunchTemplateProps{
 		LaunchTemplateName: l.templateName,
 		LaunchTemplateData: data,
-		TagSpecifications:  l.userTags.forTemplate(),
 	})
 	for _, input := range l.inputs {
 		for path, value := range input.templateOverrides {
@@ -182,12 +193,17 @@ func (l *launch) valuesThat(have effect) (values []string) {
 func (l *launch) readyCheck() *protocol.Ready {
 	check := l.spec.readyCheck()
 	if check != nil {
-		check.Strict = *l.attribute(protocol.AttrStrict)
+		check.Strict = *l.localAttribute(protocol.AttrStrict)
 	}
 	return check
 }
 
 func (l *launch) attribute(name string) *string { return provider.Attribute(l.resource, name) }
+
+// localAttribute is for one that only the construct's own resources read.
+func (l *launch) localAttribute(name string) *string {
+	return provider.LocalAttribute(l.resource, name)
+}
 
 // publicIP returns the Elastic IP's address, or nil if there is none. For one given by allocation id, Launch looks it
 // up at deploy.

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -8,6 +9,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/settings"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
@@ -139,9 +141,9 @@ func (l *launch) ownInterfaceInputs(s *hostSpec) []launchInput {
 					Tags:         &[]*awscdk.CfnTag{tag(protocol.StackTag, l.provider.StackID())},
 				}}
 			},
-			// The typed property takes no lazy list, and an aspect might read it before the tags are there.
-			templateOverrides: map[string]any{
-				"TagSpecifications.0.Tags": awscdk.Lazy_Any(&interfaceTags{&l.userTags, l.provider.StackID()}, nil),
+			withUserTags: func(tags []settings.Tag) {
+				tags = slices.Insert(tags, 0, settings.Tag{Key: protocol.StackTag, Value: l.provider.StackID()})
+				l.template.addOwnOverride("TagSpecifications.0.Tags", spellTags(tags))
 			},
 		},
 	}

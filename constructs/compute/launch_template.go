@@ -10,6 +10,7 @@ import (
 	"github.com/aws/jsii-runtime-go/runtime"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/settings"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
@@ -42,9 +43,26 @@ func (t *launchTemplate) SetLaunchTemplateData(value any) {
 	t.note("launchTemplateData", value)
 }
 
-// addOwnOverride adds one of the library's, at a path in the data.
+// addOwnOverride adds one of the library's, at a path in the data. It gives way to one of the user's.
 func (t *launchTemplate) addOwnOverride(path string, value any) {
-	t.CfnLaunchTemplate.AddOverride(jsii.String(dataPath+"."+path), value)
+	path = dataPath + "." + path
+	if t.overrides == nil || !t.overrides.reach(path) {
+		t.CfnLaunchTemplate.AddOverride(&path, value)
+	}
+}
+
+// tagItself sets the template's own tags, unless the user has.
+func (t *launchTemplate) tagItself(tags []settings.Tag) {
+	if t.TagSpecifications() != nil {
+		return
+	}
+	var all []*awscdk.CfnTag
+	for _, each := range tags {
+		all = append(all, tag(each.Key, each.Value))
+	}
+	t.SetTagSpecifications([]any{&awsec2.CfnLaunchTemplate_LaunchTemplateTagSpecificationProperty{
+		ResourceType: jsii.String("launch-template"), Tags: &all,
+	}})
 }
 
 func (t *launchTemplate) note(path string, value any) {
@@ -59,6 +77,16 @@ func (t *launchTemplate) note(path string, value any) {
 type overrides struct {
 	stack  awscdk.Stack
 	byPath map[string]any
+}
+
+// reach reports whether there is an override at path, above it or below it.
+func (o *overrides) reach(path string) bool {
+	for other := range o.byPath {
+		if strings.HasPrefix(path+".", other+".") || strings.HasPrefix(other, path+".") {
+			return true
+		}
+	}
+	return false
 }
 
 // Produce implements awscdk.IStableStringProducer. It digests a token as it is written: one that was passed on might

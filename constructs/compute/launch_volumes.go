@@ -17,7 +17,7 @@ import (
 // rootVolumeInput is the first of the mappings.
 func (l *launch) rootVolumeInput() launchInput {
 	root := Volume{SizeGiB: l.spec.rootVolumeGiB}
-	device := func() string { return *l.attribute(protocol.AttrRootDeviceName) }
+	device := func() string { return *l.localAttribute(protocol.AttrRootDeviceName) }
 	return launchInput{
 		prop: "RootVolumeGiB", effect: updates, value: fmt.Sprint(root.SizeGiB), digestKey: ownField,
 		toLaunch: func(p *protocol.Launch) { p.RootVolumeGiB = root.SizeGiB },
@@ -127,7 +127,7 @@ func (l *launch) plainEbs(volume Volume) ebs {
 func (l *launch) hostEbs(device string, volume Volume) ebs {
 	described := l.plainEbs(volume)
 	if volume.SizeGiB != 0 {
-		described["volumeSize"] = *provider.NumberAttribute(l.resource, protocol.AttrLaunchedGiB+device)
+		described["volumeSize"] = *provider.LocalNumberAttribute(l.resource, protocol.AttrLaunchedGiB+device)
 	}
 	return described
 }
@@ -153,9 +153,9 @@ func setIfAny[Value comparable](described ebs, name string, value Value) {
 // rootGrowth is the size of a host's root volume, for the step that grows it.
 func (l *launch) rootGrowth() *protocol.Growth {
 	return &protocol.Growth{
-		Device:      *l.attribute(protocol.AttrRootDeviceName),
+		Device:      *l.localAttribute(protocol.AttrRootDeviceName),
 		SizeGiB:     l.spec.rootVolumeGiB,
-		LaunchedGiB: *l.attribute(protocol.AttrLaunchedGiB + protocol.RootVolume),
+		LaunchedGiB: *l.localAttribute(protocol.AttrLaunchedGiB + protocol.RootVolume),
 	}
 }
 
@@ -164,7 +164,7 @@ func (l *launch) volumeGrowth() (all []protocol.Growth) {
 	for i, volume := range l.spec.disks.volumes {
 		if volume.SizeGiB != 0 {
 			device := launchDevice(i)
-			launched := *l.attribute(protocol.AttrLaunchedGiB + device)
+			launched := *l.localAttribute(protocol.AttrLaunchedGiB + device)
 			all = append(all, protocol.Growth{Device: device, SizeGiB: volume.SizeGiB, LaunchedGiB: launched})
 		}
 	}

@@ -61,8 +61,8 @@ func newPool(owner reach.Reachable, b *base, s *groupSpec, inputs *scriptInputs,
 	}
 	p.group = p.newGroup()
 	tags.group = p.group
-	p.launch.userTags.readFrom(p.group, p.scope)
-	quotas.WatchTags(p.scope, p.launch.userTags.manager, p.laterTags)
+	p.launch.tagTemplate(p.group)
+	quotas.WatchTags(p.scope, p.group, p.laterTags)
 	p.guardGroup()
 	p.checked = checkAdditions(p.scope, p.group, s.size)
 
@@ -141,8 +141,8 @@ func (p *pool) guardGroup() {
 	if p.spec.size.scales {
 		digest = trackSize(p.version, p.group, p.ref.Key, p.spec.size, digest)
 	}
-	existing := protocol.Existing{LogicalID: *p.group.LogicalId(), GroupKey: p.ref.Key}
-	p.launch.guardExisting(existing, func() string { return digest })
+	existing := protocol.Existing{LogicalID: *p.group.LogicalId(), GroupKey: p.ref.Key, Settings: digest}
+	p.launch.guardExisting(existing, nil)
 	stacks.DependOn(p.launch.resource, p.provider.AllowGroups())
 }
 
@@ -197,7 +197,7 @@ func (p *pool) config(host protocol.Host) protocol.Group {
 		OnLaunch:       text.Protect(s.onLaunch),
 		OnTerminate:    text.Protect(s.onTerminate),
 		ScriptInputs:   p.inputs.ScriptInputs,
-		Strict:         *p.launch.attribute(protocol.AttrStrict),
+		Strict:         *p.launch.localAttribute(protocol.AttrStrict),
 		Image:          new(p.launch.templateImage()),
 		GroupLogicalID: *p.group.LogicalId(),
 

@@ -1,18 +1,16 @@
 package compute
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsautoscaling"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
-	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/settings"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -21,73 +19,20 @@ func tag(key, value string) *awscdk.CfnTag { return &awscdk.CfnTag{Key: &key, Va
 
 func nameTag(path string) *awscdk.CfnTag { return tag("Name", text.NameTag(path)) }
 
-type renderedTag struct {
-	Key               string `json:"key"`
-	Value             string `json:"value"`
-	PropagateAtLaunch bool   `json:"propagateAtLaunch"`
-}
-
-func render(tags awscdk.TagManager) (all []renderedTag) {
-	encoded, _ := json.Marshal(tags.RenderTags(nil)) // It came from Node as JSON.
-	if err := json.Unmarshal(encoded, &all); err != nil {
-		panic(err)
-	}
-	return all
-}
-
-// userTags is the tags that the user has given an instance or a group, as they are once every aspect has run. CDK's
-// aspects reach neither a launch template nor an interface that is launched with its instance.
-type userTags struct {
-	manager func() awscdk.TagManager
-	// name is the value of the library's own Name tag.
-	name string
-}
-
-// readFrom names the instance or group, which is made after the launch template and is read only at synth.
-func (t *userTags) readFrom(resource awscdk.ITaggable, owner constructs.Construct) {
-	t.manager = sync.OnceValue(resource.Tags)
-	t.name = text.NameTag(stacks.Path(owner))
-}
-
-func (t *userTags) list() []renderedTag {
-	return slices.DeleteFunc(render(t.manager()), func(each renderedTag) bool {
-		return strings.HasPrefix(each.Key, "readyhost:") || each.Key == "Name" && each.Value == t.name
+// userTags returns the tags that the user has given an instance or a group, once every aspect has run.
+func userTags(resource awscdk.CfnResource, owner constructs.Construct) []settings.Tag {
+	ownName := text.NameTag(stacks.Path(owner))
+	return slices.DeleteFunc(settings.Tags(resource), func(each settings.Tag) bool {
+		return strings.HasPrefix(each.Key, "readyhost:") || each.Key == "Name" && each.Value == ownName
 	})
 }
 
-// templateTags tags the launch template itself.
-type templateTags struct{ user *userTags }
-
-// forTemplate returns the launch template's own TagSpecifications, which are left out if there are no tags.
-func (t *userTags) forTemplate() awscdk.IResolvable {
-	return awscdk.Lazy_Any(&templateTags{t}, &awscdk.LazyAnyValueOptions{OmitEmptyArray: jsii.Bool(true)})
-}
-
-// Produce implements awscdk.IStableAnyProducer.
-func (t *templateTags) Produce() any {
-	var tags []any
-	for _, each := range t.user.list() {
-		tags = append(tags, map[string]any{"key": each.Key, "value": each.Value})
+// spellTags gives tags as a template has them, for an override.
+func spellTags(tags []settings.Tag) (spelled []any) {
+	for _, each := range tags {
+		spelled = append(spelled, map[string]any{"Key": each.Key, "Value": each.Value})
 	}
-	if tags == nil {
-		return []any{} // CDK would ask again after a nil.
-	}
-	return []any{map[string]any{"resourceType": "launch-template", "tags": tags}}
-}
-
-// interfaceTags tags the interface that a host is launched with.
-type interfaceTags struct {
-	user    *userTags
-	stackID string
-}
-
-// Produce implements awscdk.IStableAnyProducer.
-func (t *interfaceTags) Produce() any {
-	tags := []any{map[string]any{"Key": protocol.StackTag, "Value": t.stackID}}
-	for _, each := range t.user.list() {
-		tags = append(tags, map[string]any{"Key": each.Key, "Value": each.Value})
-	}
-	return tags
+	return spelled
 }
 
 // groupTags gives a launch template its group's tags, as they are once every aspect has run. The group's own tags reach
@@ -97,18 +42,14 @@ type groupTags struct {
 	group awsautoscaling.CfnAutoScalingGroup
 }
 
-func (t *groupTags) propagated() []renderedTag {
-	return slices.DeleteFunc(render(t.group.Tags()), func(each renderedTag) bool { return !each.PropagateAtLaunch })
+// propagated asks the group's tag manager, since an aspect may resolve the digest before the properties are final.
+func (t *groupTags) propagated() []settings.Tag {
+	all := settings.DecodeTags(t.group.Tags().RenderTags(nil))
+	return slices.DeleteFunc(all, func(each settings.Tag) bool { return !each.PropagateAtLaunch })
 }
 
 // Produce implements awscdk.IStableAnyProducer.
-func (t *groupTags) Produce() any {
-	var tags []any
-	for _, each := range t.propagated() {
-		tags = append(tags, map[string]any{"Key": each.Key, "Value": each.Value})
-	}
-	return tags
-}
+func (t *groupTags) Produce() any { return spellTags(t.propagated()) }
 
 // groupTagsText is the same tags as one string, for the digest.
 type groupTagsText struct{ tags *groupTags }

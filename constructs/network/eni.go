@@ -119,7 +119,7 @@ func NewManagedEni(scope constructs.Construct, id string, props *ManagedEniProps
 		resource.SetDescription(&props.Description)
 	}
 	e.Node().SetDefaultChild(resource)
-	quotas.WatchTags(e, resource.Tags, func() []string { return nil })
+	quotas.WatchTags(e, resource, func() []string { return nil })
 	i.ID = *resource.Ref()
 	i.PrivateIP = *resource.AttrPrimaryPrivateIpAddress()
 	i.Complete = resource

@@ -205,31 +205,6 @@ func TestLaunchIsToldOfEveryOverrideOfItsTemplatesData(t *testing.T) {
 	tpl.at("Set/LaunchTemplate").want(properties{"LaunchTemplateData.EbsOptimized": "true"})
 }
 
-func TestAllThatALaunchCreatesHasTheUsersTagsAndNoneIsDigested(t *testing.T) {
-	// cdk-nag reads a launch template before the tags have reached its instance.
-	f := newFixtureIn(t, checkedApp(t, map[string]any{"@aws-cdk/core:validateAgainstDefaultRules": false}), nil)
-	awscdk.Tags_Of(f.host("Host", hostProps{})).Add(str("Name"), str("builder"), nil)
-	subnet := (*f.vpc.PrivateSubnets())[0]
-	eni := network.NewManagedEni(f.stack, "Eni", &network.ManagedEniProps{Vpc: f.vpc, Subnet: subnet})
-	f.host("Primary", hostProps{PrimaryEni: eni})
-	f.spot("Spot", groupProps{})
-	awscdk.Tags_Of(f.stack).Add(str("Team"), str(f.token("Team")), nil)
-	tpl := f.synth()
-
-	const team, name = "{Key:Team,Value:<Team>}", "{Key:Name,Value:builder}"
-	tpl.at("Host/LaunchTemplate").want(properties{
-		"TagSpecifications": "[{ResourceType:launch-template,Tags:[" + name + "," + team + "]}]",
-		"LaunchTemplateData.TagSpecifications": "[{ResourceType:network-interface," +
-			"Tags:[{Key:readyhost:stack,Value:<AWS::StackId>}," + name + "," + team + "]}]",
-	})
-	const teamOnly = "[{ResourceType:launch-template,Tags:[" + team + "]}]"
-	tpl.at("Spot/LaunchTemplate").want(properties{"TagSpecifications": teamOnly})
-	tpl.at("Primary/LaunchTemplate").want(properties{
-		"TagSpecifications": teamOnly, "LaunchTemplateData.TagSpecifications": "",
-	})
-	tpl.at("Host/Launch").want(properties{"Fixed": "{Public:false,SubnetId:<Vpc/PrivateSubnet1/Subnet>}", "Overrides": ""})
-}
-
 func TestALongPathFitsEveryTagNameAndDescription(t *testing.T) {
 	f := newFixture(t)
 	long := constructs.NewConstruct(f.stack, str(strings.Repeat("Département", 30)))

@@ -20,7 +20,6 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
-	"github.com/readyhost/readyhost/internal/synth/memo"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
@@ -56,6 +55,9 @@ type Provider struct {
 	// baseSize is the size of the policy inside the role, and inlineSize that of all its inline policies.
 	baseSize, inlineSize int
 	standIns             *strings.Replacer
+
+	// late is nil until AfterAspects is called.
+	late *lateWork
 
 	relays  map[string]*Relay
 	keyPair awsec2.KeyPair
@@ -169,26 +171,6 @@ func ToFields(value any) (fields map[string]any) {
 
 // uniqueStackName is made from the unique part of the stack's id, so no other stack ever has it.
 func (p *Provider) uniqueStackName() string { return "readyhost-" + p.stackUUID }
-
-// Attribute refers to an attribute of a custom resource.
-func Attribute(resource awscdk.CfnResource, name string) *string {
-	return new(attributeToken(attribute{resource, name}))
-}
-
-// NumberAttribute is Attribute for a number.
-func NumberAttribute(resource awscdk.CfnResource, name string) *float64 {
-	return awscdk.Token_AsNumber(attributeOf(attribute{resource, name}))
-}
-
-type attribute struct {
-	resource awscdk.CfnResource
-	name     string
-}
-
-var (
-	attributeOf    = memo.Of(func(a attribute) awscdk.Reference { return a.resource.GetAtt(&a.name, "") })
-	attributeToken = memo.Of(func(a attribute) string { return *awscdk.Token_AsString(attributeOf(a), nil) })
-)
 
 // KeyPair is the stack's generated key pair. It is RSA, which serves Windows and FIPS hosts too.
 func (p *Provider) KeyPair() awsec2.KeyPair {

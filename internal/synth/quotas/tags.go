@@ -8,26 +8,27 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/synth/problems"
+	"github.com/readyhost/readyhost/internal/synth/settings"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 const mostTags = 50
 
-// WatchTags counts a resource's tags at the end of synth, when every aspect has run. They are those of its manager,
+// WatchTags counts a resource's tags at the end of synth, when every aspect has run. They are its own,
 // those that CloudFormation copies from the stack, and the keys that the handler adds later.
-func WatchTags(owner constructs.IConstruct, manager func() awscdk.TagManager, later func() []string) {
+func WatchTags(owner constructs.IConstruct, resource awscdk.CfnResource, later func() []string) {
 	stack := stacks.Of(owner)
 	if tagCounts[stack] == nil {
 		tagCounts[stack] = &tagCount{stack: stack}
 		stacks.Node(stack).AddValidation(tagCounts[stack])
 	}
-	tagCounts[stack].all = append(tagCounts[stack].all, tagged{stacks.Path(owner), manager, later})
+	tagCounts[stack].all = append(tagCounts[stack].all, tagged{stacks.Path(owner), resource, later})
 }
 
 type tagged struct {
-	path    string
-	manager func() awscdk.TagManager
-	later   func() []string
+	path     string
+	resource awscdk.CfnResource
+	later    func() []string
 }
 
 // tagCount serves a whole stack, since a validation for each host would add to the time of synth.
@@ -45,7 +46,9 @@ func (c *tagCount) Validate() *[]*string {
 	for _, each := range c.all {
 		tags := map[string]*string{}
 		maps.Copy(tags, ofStack)
-		maps.Copy(tags, *each.manager().TagValues())
+		for _, own := range settings.Tags(each.resource) {
+			tags[own.Key] = nil
+		}
 		for _, key := range each.later() {
 			tags[key] = nil
 		}

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"encoding/json"
 	"sync"
 
@@ -16,33 +17,52 @@ import (
 // It is of the template's text and not of the values in a deploy, so it adds no dependency and closes no cycle.
 type Digest struct {
 	resources []awscdk.CfnResource
-	// Token returns a token for the digest. Value returns the digest itself, and is for use during synth alone.
-	Token, Value func() string
+	// value is empty until synth.
+	value string
+	// Token returns a token for the digest.
+	Token func() string
 }
 
 // Of returns a digest that follows the resources.
 func Of(resources ...awscdk.CfnResource) *Digest {
 	d := &Digest{resources: resources}
 	d.Token = sync.OnceValue(func() string { return *awscdk.Lazy_String(&producer{d}, nil) })
-	d.Value = sync.OnceValue(d.compute)
 	return d
 }
 
 // Add has the digest follow one more resource.
 func (d *Digest) Add(resource awscdk.CfnResource) { d.resources = append(d.resources, resource) }
 
-// tagsOf is first asked at synth, when a stack's tags are final.
-var tagsOf = memo.Of(func(stack awscdk.Stack) any { return stack.Tags().TagValues() })
-
-func (d *Digest) compute() string {
-	stack := stacks.Of(d.resources[0])
-	all := []any{tagsOf(stacks.Root(stack))}
-	for _, resource := range d.resources {
-		all = append(all, resource.CfnProperties())
+// Value returns the digest itself, and is for use during synth alone.
+func (d *Digest) Value() string {
+	if d.value == "" {
+		Compute(d)
 	}
-	encoded, _ := json.Marshal(stack.Resolve(all)) // It has come from JSON.
-	return protocol.Digest(string(encoded))
+	return d.value
 }
+
+// Compute works out digests of one stack in one round trip to Node. It is for use during synth alone.
+func Compute(digests ...*Digest) {
+	stack := stacks.Of(digests[0].resources[0])
+	var all []any
+	for _, d := range digests {
+		followed := []any{stackTags(stacks.Root(stack))}
+		for _, resource := range d.resources {
+			followed = append(followed, properties(resource))
+		}
+		all = append(all, followed)
+	}
+	for i, resolved := range stack.Resolve(all).([]any) {
+		encoded, _ := json.Marshal(resolved) // It has come from JSON.
+		digests[i].value = cmp.Or(digests[i].value, protocol.Digest(string(encoded)))
+	}
+}
+
+// These are first asked at synth, when the answers are final.
+var (
+	stackTags  = memo.Of(func(stack awscdk.Stack) any { return stack.Tags().TagValues() })
+	properties = memo.Of(awscdk.CfnResource.CfnProperties)
+)
 
 type producer struct{ digest *Digest }
 

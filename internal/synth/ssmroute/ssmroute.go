@@ -101,9 +101,9 @@ func AddHost(vpc awsec2.IVpc, host *Host) {
 			return
 		}
 	}
-	routed := HasDefaultRoute(vpc, host.Subnet)
-	if !routed || host.limitsOutbound() {
-		search := &lateSearch{vpc: vpc, host: host, found: routed}
+	hasRoute := HasDefaultRoute(vpc, host.Subnet)
+	if !hasRoute || host.limitsOutbound() {
+		search := &lateSearch{vpc: vpc, host: host, found: hasRoute}
 		awscdk.Aspects_Of(host.Instance).Add(search, nil)
 		host.Scope.Node().AddValidation(search)
 	}
@@ -142,8 +142,14 @@ func HasDefaultRoute(vpc awsec2.IVpc, subnet awsec2.ISubnet) bool {
 	if subnets.IsImported(subnet) {
 		return subnets.TypeOf(vpc, subnet) != awsec2.SubnetType_PRIVATE_ISOLATED
 	}
-	return stacks.Node(subnet).TryFindChild(jsii.String("DefaultRoute")) != nil
+	if !routed[subnet] {
+		routed[subnet] = stacks.Node(subnet).TryFindChild(jsii.String("DefaultRoute")) != nil
+	}
+	return routed[subnet]
 }
+
+// routed saves asking CDK again about a subnet that has a default route. One without may yet be given one.
+var routed = map[awsec2.ISubnet]bool{}
 
 // NoRoute returns the problem of a host that has no way to SSM, or "" if it has or may have one.
 func NoRoute(vpc awsec2.IVpc, subnet awsec2.ISubnet, fix string) string {

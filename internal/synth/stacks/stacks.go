@@ -35,13 +35,6 @@ func NoteScope(construct, scope constructs.IConstruct) {
 	scopes[construct] = cmp.Or(scopes[scope], scope)
 }
 
-// DependOn makes a construct wait for needs, which may be empty.
-func DependOn(construct constructs.IConstruct, needs ...constructs.IDependable) {
-	if len(needs) > 0 {
-		Node(construct).AddDependency(needs...)
-	}
-}
-
 // Same reports whether two constructs are in one template. It goes by path, since jsii may give one stack two proxies.
 func Same(a, b constructs.IConstruct) bool {
 	return Path(Of(a)) == Path(Of(b))

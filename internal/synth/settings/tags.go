@@ -1,0 +1,28 @@
+package settings
+
+import (
+	"encoding/json"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+)
+
+// Tag is a tag as CDK renders it. Its key and value may hold tokens.
+type Tag struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	// PropagateAtLaunch is only for the tags of a group.
+	PropagateAtLaunch bool `json:"propagateAtLaunch"`
+}
+
+// Tags returns the tags of an EC2 resource or a group, once every aspect has run. It takes them from the properties
+// that a digest reads anyway.
+func Tags(resource awscdk.CfnResource) []Tag { return DecodeTags((*properties(resource))["tags"]) }
+
+// DecodeTags reads what a tag manager has rendered.
+func DecodeTags(rendered any) (all []Tag) {
+	encoded, _ := json.Marshal(rendered) // It came from Node as JSON.
+	if err := json.Unmarshal(encoded, &all); err != nil {
+		panic(err)
+	}
+	return all
+}
