@@ -57,7 +57,10 @@ func ExampleNewSpotHostGroup() {
 
 // The database's files survive a new host, and the volume grows when SizeGiB does. /scratch goes with its host.
 func ExampleVolume() {
-	app := awscdk.NewApp(&awscdk.AppProps{Context: &map[string]any{"aws:cdk:bundling-stacks": []string{}}})
+	// A test is seconds quicker without the build of the Lambda handler and CDK's validation.
+	app := awscdk.NewApp(&awscdk.AppProps{
+		Context: &map[string]any{"aws:cdk:bundling-stacks": []string{}}, BuiltinCloudFormationValidation: jsii.Bool(false),
+	})
 	stack := awscdk.NewStack(app, jsii.String("Demo"), nil)
 
 	compute.NewComputeHost(stack, "Database", &compute.ComputeHostProps{

@@ -84,9 +84,10 @@ func deployAll(t *testing.T, choose func(propChange) []set) map[string]*deployed
 	app := awscdk.NewApp(&awscdk.AppProps{
 		Outdir: jsii.String(t.TempDir()), StackTraces: off, TreeMetadata: off, BuiltinCloudFormationValidation: off,
 		Context: &map[string]any{
-			"aws:cdk:bundling-stacks":          []string{},
-			"aws:cdk:enable-path-metadata":     true,
-			"@aws-cdk/core:stackResourceLimit": 0,
+			"aws:cdk:bundling-stacks":               []string{},
+			"aws:cdk:enable-path-metadata":          true,
+			"@aws-cdk/core:stackResourceLimit":      0,
+			"aws:cdk:disable-creation-stack-traces": true,
 		},
 	})
 	all := map[string]*deployed{}

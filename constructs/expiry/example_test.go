@@ -13,8 +13,10 @@ import (
 
 // A stack that a CI job makes is gone four hours later, whatever becomes of the job.
 func ExampleNewExpiry() {
-	// The context skips the build of the Lambda handler, which only a deploy needs.
-	app := awscdk.NewApp(&awscdk.AppProps{Context: &map[string]any{"aws:cdk:bundling-stacks": []string{}}})
+	// A test is seconds quicker without the build of the Lambda handler and CDK's validation.
+	app := awscdk.NewApp(&awscdk.AppProps{
+		Context: &map[string]any{"aws:cdk:bundling-stacks": []string{}}, BuiltinCloudFormationValidation: jsii.Bool(false),
+	})
 	stack := awscdk.NewStack(app, jsii.String("Demo"), nil)
 
 	expires := expiry.NewExpiry(stack, "Expiry", &expiry.ExpiryProps{After: 4 * time.Hour})

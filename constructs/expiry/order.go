@@ -25,7 +25,7 @@ type scheduleFirst struct {
 func (s *scheduleFirst) Visit(schedule constructs.IConstruct) {
 	path := *s.expiry.Node().Path()
 	if *s.stack.TerminationProtection() {
-		problems.List{protectedProblem}.RaiseAt(path)
+		s.expiry.Node().AddValidation(&problems.Validation{Problems: problems.List{protectedProblem}})
 	}
 	earlier := []string{path}
 	for _, construct := range append(s.provider.Core(), *s.expiry.Node().Dependencies()...) {

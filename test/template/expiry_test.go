@@ -2,7 +2,6 @@ package template_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -87,8 +86,6 @@ func TestAnExpiryThatCouldNotWorkIsRefused(t *testing.T) {
 	expiry.NewExpiry(plain, "First", fourHours)
 	wantText(t, refused(plain, fourHours), "already has the Expiry Plain/First")
 	plain.SetTerminationProtection(jsii.Bool(true))
-	message := refusal(t, func() { app.Synth(nil) })
-	if !strings.Contains(message, "TerminationProtection") {
-		t.Errorf("protection that was turned on later gave: %s", message)
-	}
+	// It comes back from CDK. A panic inside the aspect would leave Node waiting for an answer.
+	wantText(t, refusal(t, func() { app.Synth(nil) }), "Validation failed", "[Plain/First] The stack has TerminationProtection")
 }

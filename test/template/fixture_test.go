@@ -47,9 +47,16 @@ const (
 	hostKey      = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
 )
 
-// newApp does not build the handler, unless context says otherwise.
+// testContext gives resources their paths, and spares an app the handler's build and a stack trace for each resource.
+var testContext = map[string]any{
+	"aws:cdk:enable-path-metadata":          true,
+	"aws:cdk:bundling-stacks":               []string{},
+	"aws:cdk:disable-creation-stack-traces": true,
+}
+
+// newApp adds context to testContext.
 func newApp(t *testing.T, context map[string]any) awscdk.App {
-	all := map[string]any{"aws:cdk:bundling-stacks": []string{}, "aws:cdk:enable-path-metadata": true}
+	all := maps.Clone(testContext)
 	maps.Copy(all, context)
 	// CDK's own template linter would take most of these tests' time.
 	off := jsii.Bool(false)

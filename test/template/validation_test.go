@@ -22,10 +22,9 @@ import (
 
 // checkedApp runs CDK's built-in validation and cdk-nag's AwsSolutions pack, and leaves the verdict to findings.
 func checkedApp(t *testing.T, context map[string]any) awscdk.App {
-	all := map[string]any{
-		"aws:cdk:bundling-stacks": []string{}, "aws:cdk:enable-path-metadata": true,
-		"@aws-cdk/core:validateAgainstDefaultRules": true, "@aws-cdk/core:failSynthOnValidationErrors": false,
-	}
+	all := maps.Clone(testContext)
+	all["@aws-cdk/core:validateAgainstDefaultRules"] = true
+	all["@aws-cdk/core:failSynthOnValidationErrors"] = false
 	maps.Copy(all, context)
 	off := jsii.Bool(false)
 	app := awscdk.NewApp(&awscdk.AppProps{Outdir: str(t.TempDir()), Context: &all, StackTraces: off, TreeMetadata: off})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"regexp"
 	"strings"
 	"time"
 
@@ -34,13 +33,12 @@ func (h *host) ran(script string) *run {
 
 func (h *host) Name() string { return "a fake" }
 
-var requestLine = regexp.MustCompile(`(?m)^RH_(\w+)='(.*)'$`)
-
 func (h *host) Exec(ctx context.Context, program string) (string, error) {
 	request := map[string]string{}
 	variables, _, _ := strings.Cut(program, "RH_WINDOW=")
-	for _, match := range requestLine.FindAllStringSubmatch(variables, -1) {
-		request[match[1]] = match[2]
+	for line := range strings.Lines(variables) {
+		name, quoted, _ := strings.Cut(line, "=")
+		request[strings.TrimPrefix(name, "RH_")] = strings.Trim(quoted, "'\n")
 	}
 	r, err := h.join(request)
 	if err != nil {

@@ -112,12 +112,15 @@ func (p *Provider) sortGrants() (movable, staying []*grant) {
 
 // logicalIDs has those of the stack's resources, and of the resources in its nested stacks.
 func (p *Provider) logicalIDs() map[string]bool {
-	ids := map[string]bool{}
+	var tokens []*string
 	for _, construct := range *stacks.Node(p.stack).FindAll("") {
-		if !*awscdk.CfnResource_IsCfnResource(construct) {
-			continue
+		resource, isResource := construct.(awscdk.CfnResource)
+		if isResource {
+			tokens = append(tokens, resource.LogicalId())
 		}
-		id := stacks.Of(construct).Resolve(construct.(awscdk.CfnResource).LogicalId())
+	}
+	ids := map[string]bool{}
+	for _, id := range p.stack.Resolve(tokens).([]any) {
 		ids[fmt.Sprint(id)] = true
 	}
 	return ids

@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
-	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
 )
@@ -34,26 +33,34 @@ func (s Statement) condition() map[string]any {
 	}}
 }
 
-// ToCDK returns s as CDK's type.
-func (s Statement) ToCDK() awsiam.PolicyStatement {
-	props := &awsiam.PolicyStatementProps{Actions: jsii.Strings(s.Actions...), Resources: jsii.Strings("*")}
-	if len(s.Resources) > 0 {
-		props.Resources = jsii.Strings(s.Resources...)
+// fields returns s as a policy spells it.
+func (s Statement) fields() map[string]any {
+	fields := map[string]any{"Effect": "Allow", "Action": s.Actions, "Resource": s.Resources}
+	if len(s.Resources) == 0 {
+		fields["Resource"] = "*"
 	}
 	conditions := s.condition()
 	if conditions != nil {
-		props.Conditions = &conditions
+		fields["Condition"] = conditions
 	}
-	return awsiam.NewPolicyStatement(props)
+	return fields
 }
+
+// documentFields returns a policy of these statements as IAM takes it.
+func documentFields(statements []Statement) map[string]any {
+	var all []any
+	for _, statement := range statements {
+		all = append(all, statement.fields())
+	}
+	return map[string]any{"Version": "2012-10-17", "Statement": all}
+}
+
+// ToCDK returns s as CDK's type.
+func (s Statement) ToCDK() awsiam.PolicyStatement { return awsiam.PolicyStatement_FromJson(s.fields()) }
 
 // Document returns a policy document of these statements.
 func Document(statements ...Statement) awsiam.PolicyDocument {
-	converted := make([]awsiam.PolicyStatement, len(statements))
-	for i, statement := range statements {
-		converted[i] = statement.ToCDK()
-	}
-	return awsiam.NewPolicyDocument(&awsiam.PolicyDocumentProps{Statements: &converted})
+	return awsiam.PolicyDocument_FromJson(documentFields(statements))
 }
 
 func arn(service, account, resource string) []string {

@@ -35,16 +35,7 @@ func (p *Provider) newStandIns() *strings.Replacer {
 
 // sizeOf estimates the characters that IAM counts for a policy of these statements.
 func (p *Provider) sizeOf(statements []Statement) int {
-	var all []any
-	for _, s := range statements {
-		fields := map[string]any{"Effect": "Allow", "Action": s.Actions, "Resource": s.Resources}
-		conditions := s.condition()
-		if conditions != nil {
-			fields["Condition"] = conditions
-		}
-		all = append(all, fields)
-	}
-	document := p.standIns.Replace(encode(map[string]any{"Version": "2012-10-17", "Statement": all}))
+	document := p.standIns.Replace(encode(documentFields(statements)))
 	document = leadingToken.ReplaceAllLiteralString(document, `"`+filler(arnLength))
 	return len(text.ReplaceTokens(document, filler(namePartLength)))
 }

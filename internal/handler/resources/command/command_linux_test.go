@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/readyhost/readyhost/internal/protocol"
 	"github.com/readyhost/readyhost/internal/testkit/expect"
@@ -109,7 +110,11 @@ func TestAValueThatNoEnvironmentCanHoldIsRefusedBeforeAnythingRuns(t *testing.T)
 	s.withSecretEnv("a\x00b")
 	s.fails("SECRET holds a NUL")
 	s.props.SecretEnv[0].Secret = "missing"
-	s.fails("SecretEnv SECRET cannot be read from missing")
+	// A missing secret is waited for, since it may be new.
+	synctest.Test(t, func(t *testing.T) {
+		_, err := s.handleIn(t.Context(), s.next())
+		expect.Error(t, err, "SecretEnv SECRET cannot be read from missing")
+	})
 	s.props.SecretEnv = nil
 	s.props.Env = []protocol.Variable{{Name: "BIG", Value: text(strings.Repeat("x", 128<<10))}}
 	s.fails("BIG", "Split")

@@ -18,7 +18,7 @@ func newGroupStack(t *testing.T) (*stack, *hosttest.Host) {
 	s.props.Host.InstanceID = ""
 	s.props.Group = &protocol.GroupRef{Key: "web", Count: 2}
 	hostGroup{{id: followerID}, {id: "i-1", age: time.Hour}}.putIn(s.Account)
-	s.follower = hosttest.New(t, "dash")
+	s.follower = hosttest.New(t, "bash")
 	return s, s.follower
 }
 

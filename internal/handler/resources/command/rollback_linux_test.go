@@ -139,7 +139,7 @@ func TestTheStartOfTrackingRunsNothingOnANewFollowerWhileTheLeaderHasTheOutput(t
 	s.props.ReturnStdout = true
 	s.withSecretEnv("first")
 	s.deploy()
-	s.follower = hosttest.New(t, "dash")
+	s.follower = hosttest.New(t, "bash")
 	s.readsVersion("initial")
 	s.deploy()
 	s.wantRuns(2)

@@ -41,7 +41,8 @@ const followerID = "i-0"
 
 func newStack(t *testing.T, script string) *stack {
 	t.Parallel()
-	s := &stack{Account: awstest.New(t), t: t, host: hosttest.New(t, "bash"), id: "Command"}
+	// Bash reads a program from a pipe byte by byte, which is slow. A follower has it, and the runner's tests have both.
+	s := &stack{Account: awstest.New(t), t: t, host: hosttest.New(t, "dash"), id: "Command"}
 	s.props = protocol.Command{Host: protocol.Host{InstanceID: "i-1"}, Timeout: 120}
 	s.AddStack(s.host.Unique("stack"), "UPDATE_IN_PROGRESS")
 	s.Launch("i-1")
