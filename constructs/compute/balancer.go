@@ -49,7 +49,7 @@ func newBalancer(owner *base, targetType elb.TargetType) *balancer {
 	b.guard = b.provider.NewResource(b.scope, "Balancer", protocol.BalancerType, described, protocol.BalancerWait)
 	if options.Existing == nil {
 		b.loadBalancer = newLoadBalancer(b.scope, b.spec.vpc, options)
-		stacks.DependOn(b.loadBalancer.Node().DefaultChild(), b.guard)
+		stacks.DependOn(stacks.Node(b.loadBalancer).DefaultChild(), b.guard)
 	}
 	for _, address := range options.EipAllocationIds {
 		claims.Claim(b.scope, claims.Address(b.scope, address))
@@ -94,7 +94,7 @@ func (b *balancer) warnOfIPv6Peers() {
 	if at < 0 {
 		return
 	}
-	resource, isOwn := b.loadBalancer.Node().DefaultChild().(elb.CfnLoadBalancer)
+	resource, isOwn := stacks.Node(b.loadBalancer).DefaultChild().(elb.CfnLoadBalancer)
 	if isOwn && (resource.IpAddressType() == nil || *resource.IpAddressType() == "ipv4") {
 		problems.Warn(b.scope, "balancerIpv4Only", "LoadBalancer.AllowFrom["+strconv.Itoa(at)+"] is an IPv6 range, "+
 			"and the load balancer has only IPv4 addresses, so nothing connects from there. "+
@@ -111,7 +111,7 @@ func newLoadBalancer(scope constructs.Construct, vpc awsec2.IVpc, options *balan
 		Vpc: vpc, VpcSubnets: &awsec2.SubnetSelection{Subnets: &options.subnets}, InternetFacing: &options.Public,
 		SecurityGroups: &[]awsec2.ISecurityGroup{group}, CrossZoneEnabled: jsii.Bool(true),
 	})
-	resource := created.Node().DefaultChild().(awscdk.CfnResource)
+	resource := stacks.Node(created).DefaultChild().(awscdk.CfnResource)
 	nag.Acknowledge(resource, nag.Rule("ELB2", "A network load balancer logs only TLS listeners, and these are TCP."))
 	if len(options.EipAllocationIds) > 0 {
 		var mappings []any
@@ -182,7 +182,7 @@ func (b *balancer) allowFromPeers(port int) {
 func (b *balancer) register(targetID string, needs []constructs.IDependable) {
 	b.targetID = targetID
 	for _, targets := range b.targetGroups {
-		resource := targets.Node().DefaultChild().(awscdk.CfnResource)
+		resource := stacks.Node(targets).DefaultChild().(awscdk.CfnResource)
 		resource.AddPropertyOverride(jsii.String("Targets"), []any{map[string]any{"Id": targetID}})
 		stacks.DependOn(resource, needs...)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/constructs-go/constructs/v10"
 
@@ -109,7 +108,7 @@ func (spec *imageSpec) resolveCustom(scope constructs.Construct) {
 			"Check that the temporary folder can be written.", err)
 	case origin != "":
 		spec.source.Key = fmt.Sprintf("FromMachineImage %.8x", sha256.Sum256([]byte(origin)))
-		spec.source.IsUsersValue = isUsersValue(awscdk.Stack_Of(scope), spec.source.ID, origin)
+		spec.source.IsUsersValue = isUsersValue(stacks.Of(scope), spec.source.ID, origin)
 	case !text.HasToken(spec.source.ID) && !amiID.MatchString(spec.source.ID):
 		spec.problem = fmt.Sprintf("Image FromMachineImage gives %q, which is not an AMI id. "+
 			"Use one like \"ami-0123456789abcdef0\", or awsec2.MachineImage_FromSsmParameter.", spec.source.ID)
@@ -119,7 +118,7 @@ func (spec *imageSpec) resolveCustom(scope constructs.Construct) {
 // origin says where an id that can change by itself comes from. It is "" for an id that the user wrote, in a region
 // map for example, where a new id is a new image.
 func (spec *imageSpec) origin(scope constructs.Construct) (string, error) {
-	stack := awscdk.Stack_Of(scope)
+	stack := stacks.Of(scope)
 	if !text.HasToken(spec.source.ID) {
 		return cdkcontext.KeysOf(stack, func(probe constructs.Construct) { spec.custom.GetImage(probe) })
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/quotas"
 	"github.com/readyhost/readyhost/internal/synth/securitygroups"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // identity is who a host is to IAM, to the network and to SSH.
@@ -131,7 +132,7 @@ func (id *identity) allowAgent(scope constructs.Construct) {
 	if id.role != nil {
 		id.role.AddToPrincipalPolicy(agentPermissions.ToCDK())
 		// A role that cannot be changed reports success too, but gains no policy.
-		if slices.ContainsFunc(*id.role.Node().FindAll(constructs.ConstructOrder_PREORDER), isPolicy) {
+		if slices.ContainsFunc(*stacks.Node(id.role).FindAll(constructs.ConstructOrder_PREORDER), isPolicy) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
 
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -52,7 +53,7 @@ func parametersBehind(stack awscdk.Stack, id, origin string) []awscdk.CfnParamet
 		candidates = append(candidates, direct.Target())
 	case reference.MatchString(origin):
 		// Going through the whole app is slow, so it is done only for an id that is a function of references.
-		candidates = *stack.Node().Root().Node().FindAll("")
+		candidates = *stacks.Node(stacks.Node(stack).Root()).FindAll("")
 	}
 	var parameters []awscdk.CfnParameter
 	for _, candidate := range candidates {

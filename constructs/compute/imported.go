@@ -103,7 +103,7 @@ func allowImportedAgent(host constructs.Construct, role awsiam.IRole) awsiam.Pol
 		id = p.NameOf("Agent", role)
 		owner = p
 	}
-	policy, exists := owner.Node().TryFindChild(&id).(awsiam.Policy)
+	policy, exists := stacks.Node(owner).TryFindChild(&id).(awsiam.Policy)
 	if !exists {
 		policy = awsiam.NewPolicy(owner, &id, &awsiam.PolicyProps{
 			// Other stacks may add one to the same role.
@@ -113,7 +113,7 @@ func allowImportedAgent(host constructs.Construct, role awsiam.IRole) awsiam.Pol
 		role.AttachInlinePolicy(policy)
 	}
 	// A role that cannot be changed takes the policy without a word, and leaves it unattached.
-	resource, exists := policy.Node().DefaultChild().(awsiam.CfnPolicy)
+	resource, exists := stacks.Node(policy).DefaultChild().(awsiam.CfnPolicy)
 	if !exists || stacks.Of(host).Resolve(resource.Roles()) == nil {
 		warnOfFixedRole(host)
 	}

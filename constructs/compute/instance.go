@@ -186,7 +186,7 @@ func (i *instance) addBalancer() *balancer {
 	}
 	stacks.DependOn(i.launch.resource, b.guard)
 	for _, targets := range b.targetGroups {
-		i.settings.Add(targets.Node().DefaultChild().(awscdk.CfnResource))
+		i.settings.Add(stacks.Node(targets).DefaultChild().(awscdk.CfnResource))
 	}
 	i.target.DelayCommands(b.open...) // A command may call the host through the load balancer.
 	return b

@@ -74,9 +74,10 @@ const ownField = "-"
 type launch struct {
 	*base
 
-	inputs   []launchInput
-	resource awscdk.CfnResource
-	template *launchTemplate
+	inputs     []launchInput
+	resource   awscdk.CfnResource
+	template   *launchTemplate
+	templateID string
 	// templateName is Launch's attribute, which changes with the digest.
 	templateName *string
 	// templateVersion is the one that a group launches.
@@ -170,6 +171,7 @@ func (l *launch) addTemplate(writerOf func(launchInput) func(*templateData)) {
 		}
 	}
 	l.template = template
+	l.templateID = *template.Ref()
 	stacks.NoteScope(template, l.scope)
 }
 

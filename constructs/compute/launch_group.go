@@ -59,7 +59,7 @@ func (l *launch) marketInput(s *groupSpec) launchInput {
 			}
 		},
 		toGroup: func(p *groupProps) {
-			template := map[string]any{"launchTemplateId": *l.template.Ref(), "version": l.templateVersion}
+			template := map[string]any{"launchTemplateId": l.templateID, "version": l.templateVersion}
 			p.MixedInstancesPolicy = map[string]any{
 				"instancesDistribution": distribution,
 				"launchTemplate":        map[string]any{"launchTemplateSpecification": template, "overrides": overrides},

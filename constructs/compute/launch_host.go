@@ -36,7 +36,7 @@ func newHostLaunch(b *base, s *hostSpec) *launch {
 // instanceProps returns the properties of a host's instance.
 func (l *launch) instanceProps() *instanceProps {
 	props := &instanceProps{LaunchTemplate: &awsec2.CfnInstance_LaunchTemplateSpecificationProperty{
-		LaunchTemplateId: l.template.Ref(), Version: jsii.String("1"),
+		LaunchTemplateId: &l.templateID, Version: jsii.String("1"),
 	}}
 	for _, input := range l.inputs {
 		write(input.toInstance, props)

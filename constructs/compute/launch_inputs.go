@@ -7,6 +7,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 	"github.com/readyhost/readyhost/internal/synth/userdata"
 )
@@ -54,7 +55,7 @@ func (l *launch) imageRevisionInput() launchInput {
 func (l *launch) userDataInput() launchInput {
 	encoded, packed := l.spec.userData.Digested()
 	if l.spec.image.userData != nil {
-		l.scope.Node().AddValidation(&lateCommands{l})
+		stacks.Node(l.scope).AddValidation(&lateCommands{l})
 	}
 	return launchInput{
 		prop: "UserData", effect: replaces, value: encoded + packed, digestKey: ownField,

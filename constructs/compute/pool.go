@@ -49,7 +49,7 @@ func newPool(owner reach.Reachable, b *base, s *groupSpec, inputs *scriptInputs,
 	p.ref = protocol.GroupRef{
 		Key:        p.provider.UniqueName(p.scope),
 		Count:      s.size.least(),
-		TemplateID: *p.launch.template.Ref(),
+		TemplateID: p.launch.templateID,
 	}
 	if s.size.scales {
 		p.ref.Max = s.size.most()
@@ -233,12 +233,13 @@ func (p *pool) newGroup() awsautoscaling.CfnAutoScalingGroup {
 	nag.Acknowledge(group,
 		nag.Rule("AS3", "A hook reports every launch to the handler, and EventBridge has all of the group's events."),
 		nag.Unreadable("EC26", "Every volume is encrypted, in the launch template of a mixed instances policy."))
+	tags := group.Tags()
 	for _, each := range []*awscdk.CfnTag{
 		nameTag(stacks.Path(p.scope)),
 		tag(protocol.StackTag, p.provider.StackID()),
 		tag(protocol.GroupTag, p.ref.Key),
 	} {
-		group.Tags().SetTag(each.Key, each.Value, nil, jsii.Bool(true))
+		tags.SetTag(each.Key, each.Value, nil, jsii.Bool(true))
 	}
 	group.CfnOptions().SetUpdatePolicy(updatePolicy(s.size, spare, p.version))
 	return group

@@ -19,7 +19,7 @@ func (l *launch) templateImage() protocol.TemplateImage {
 	image := l.spec.image.source
 	image.IsUsersValue = false
 	return protocol.TemplateImage{
-		TemplateID: *l.template.Ref(),
+		TemplateID: l.templateID,
 		ImageSource: protocol.ImageSource{
 			Image: image, Architecture: *l.attribute(protocol.AttrArchitecture), Region: *awscdk.Aws_REGION(),
 		},
@@ -46,7 +46,7 @@ func (l *launch) allowLaunches(s *groupSpec) (policies []constructs.IDependable)
 	} else if s.fallbackAfter > 0 {
 		obstacle = "InstanceProfile was imported without its role. Set InstanceProfileAttributes.Role."
 	}
-	policy := l.provider.AllowLaunchesOf(l.scope, *l.template.Ref(), roleArn)
+	policy := l.provider.AllowLaunchesOf(l.scope, l.templateID, roleArn)
 	if policy != nil {
 		policies = append(policies, policy)
 	} else {

@@ -155,7 +155,7 @@ func (s *spec) raise(scope constructs.Construct, id string, list problems.List) 
 			list.Addf("%s", problem)
 		}
 	}
-	scope.Node().TryRemoveChild(&id)
+	stacks.Node(scope).TryRemoveChild(&id)
 	list.Raise(scope, id)
 }
 
@@ -216,7 +216,7 @@ func (s *spec) checkIdentity(list *problems.List) {
 // isEd25519 also reads an uploaded public key, whose Type CDK gives as RSA.
 func isEd25519(keyPair awsec2.IKeyPair) bool {
 	const encodedType = "AAAAC3NzaC1lZDI1NTE5" // Such a key starts with this in both formats that EC2 takes.
-	resource, isOwn := keyPair.Node().DefaultChild().(awsec2.CfnKeyPair)
+	resource, isOwn := stacks.Node(keyPair).DefaultChild().(awsec2.CfnKeyPair)
 	if isOwn && resource.PublicKeyMaterial() != nil {
 		return strings.Contains(*resource.PublicKeyMaterial(), encodedType)
 	}

@@ -119,10 +119,10 @@ func (b *balancerSpec) checkExisting(vpc awsec2.IVpc, list *problems.List) {
 // checkPortsAreFree sees the library's listeners, and those that the user has added with AddListener so far.
 func (b *balancerSpec) checkPortsAreFree(list *problems.List) {
 	users := map[int]string{}
-	for _, child := range *b.Existing.Node().Children() {
-		listener, ok := child.Node().DefaultChild().(elb.CfnListener)
+	for _, child := range *stacks.Node(b.Existing).Children() {
+		listener, ok := stacks.Node(child).DefaultChild().(elb.CfnListener)
 		if ok && listener.Port() != nil {
-			users[int(*listener.Port())] = *child.Node().Path()
+			users[int(*listener.Port())] = stacks.Path(child)
 		}
 	}
 	for _, port := range b.Ports {

@@ -129,6 +129,6 @@ func (s *hostSpec) checkAttachedEni(given *network.ManagedEni, list *problems.Li
 	eni.CheckFree("The interface", list)
 	if subnets.InOtherZones(s.vpc, s.subnets[0], eni.Subnet) {
 		list.Addf("The interface %s is in %s, another zone than the host's %s. Put both in one zone.",
-			stacks.Path(eni.Scope), *eni.Subnet.Node().Id(), *s.subnets[0].Node().Id())
+			stacks.Path(eni.Scope), *stacks.Node(eni.Subnet).Id(), *stacks.Node(s.subnets[0]).Id())
 	}
 }

@@ -26,7 +26,7 @@ func checkKey(scope constructs.Construct, key awskms.IKey, list *problems.List) 
 		list.Addf("KmsKey %s is in %s, and EBS in %s takes only a key of its own region. Use one from there.",
 			stacks.Path(key), there, here)
 	}
-	resource, isOwn := key.Node().DefaultChild().(awskms.CfnKey)
+	resource, isOwn := stacks.Node(key).DefaultChild().(awskms.CfnKey)
 	if isOwn && resource.KeySpec() != nil {
 		kind := *resource.KeySpec()
 		if kind != string(awskms.KeySpec_SYMMETRIC_DEFAULT) && !text.HasToken(kind) {

@@ -87,6 +87,6 @@ func (l lastingSpec) checkZone(at placement, selection *awsec2.SubnetSelection, 
 	}
 	list.Addf("%s stays in the zone of %s, and Subnets selects %s in another. "+
 		"Select that one zone, as with AvailabilityZones.",
-		names[0], *home.Node().Id(), *at.subnets[firstElsewhere].Node().Id())
+		names[0], *stacks.Node(home).Id(), *stacks.Node(at.subnets[firstElsewhere]).Id())
 	return at.subnets
 }

@@ -53,7 +53,7 @@ func NewExpiry(scope constructs.Construct, id string, props *ExpiryProps) *Expir
 	}
 	inputs.Check(scope, id, props)
 	provider.RefuseReservedID(scope, id)
-	stack := awscdk.Stack_Of(scope)
+	stack := stacks.Of(scope)
 	check(stack, props).Raise(scope, id)
 
 	e := &Expiry{}
@@ -64,7 +64,7 @@ func NewExpiry(scope constructs.Construct, id string, props *ExpiryProps) *Expir
 	properties := protocol.Expiry{After: protocol.Seconds(props.After / time.Second)}
 	deadline := p.NewResource(e, "Deadline", protocol.ExpiryType, properties, deadlineWait)
 	// Nothing slow may come between the deadline and the schedule, which refuses a start that is five minutes past.
-	deadline.Node().AddDependency(role)
+	stacks.DependOn(deadline, role)
 	e.deadline = provider.Attribute(deadline, protocol.AttrDeadline)
 	schedule := awsscheduler.NewCfnSchedule(e, jsii.String("Schedule"), &awsscheduler.CfnScheduleProps{
 		// A new deadline is a new name and so a new schedule. A rollback then returns to the old one untouched, where
@@ -99,7 +99,7 @@ func check(stack awscdk.Stack, props *ExpiryProps) problems.List {
 	}
 	if *stack.Nested() {
 		list.Addf("The stack is nested, and only a whole stack can expire. Move the Expiry to %s.",
-			*stacks.Root(stack).Node().Path())
+			stacks.Path(stacks.Root(stack)))
 	} else if *stack.TerminationProtection() {
 		list.Addf(protectedProblem)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // scheduleFirst makes the rest of the stack depend on the schedule. Nothing billed then exists without it: not early in
@@ -23,21 +24,21 @@ type scheduleFirst struct {
 
 // Visit implements awscdk.IAspect.
 func (s *scheduleFirst) Visit(schedule constructs.IConstruct) {
-	path := *s.expiry.Node().Path()
+	path := stacks.Path(s.expiry)
 	if *s.stack.TerminationProtection() {
-		s.expiry.Node().AddValidation(&problems.Validation{Problems: problems.List{protectedProblem}})
+		stacks.Node(s.expiry).AddValidation(&problems.Validation{Problems: problems.List{protectedProblem}})
 	}
 	earlier := []string{path}
-	for _, construct := range append(s.provider.Core(), *s.expiry.Node().Dependencies()...) {
-		earlier = append(earlier, *construct.Node().Path())
+	for _, construct := range append(s.provider.Core(), *stacks.Node(s.expiry).Dependencies()...) {
+		earlier = append(earlier, stacks.Path(construct))
 	}
 	waitFor(schedule, s.stack, earlier)
 }
 
 // waitFor makes all of scope wait for the schedule, except the constructs at the earlier paths.
 func waitFor(schedule, scope constructs.IConstruct, earlier []string) {
-	for _, child := range *scope.Node().Children() {
-		node := child.Node()
+	for _, child := range *stacks.Node(scope).Children() {
+		node := stacks.Node(child)
 		path := *node.Path()
 		switch {
 		case slices.Contains(earlier, path), deployedApart(child):

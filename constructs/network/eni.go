@@ -20,6 +20,7 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/quotas"
 	"github.com/readyhost/readyhost/internal/synth/securitygroups"
 	"github.com/readyhost/readyhost/internal/synth/settings"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -99,7 +100,7 @@ func NewManagedEni(scope constructs.Construct, id string, props *ManagedEniProps
 	resource := awsec2.NewCfnNetworkInterface(e, jsii.String("Interface"), &awsec2.CfnNetworkInterfaceProps{
 		SubnetId: props.Subnet.SubnetId(), SourceDestCheck: !props.DisableSourceDestCheck,
 		Tags: &[]*awscdk.CfnTag{
-			{Key: jsii.String("Name"), Value: jsii.String(text.NameTag(*e.Node().Path()))},
+			{Key: jsii.String("Name"), Value: jsii.String(text.NameTag(stacks.Path(e)))},
 			{Key: jsii.String(protocol.StackTag), Value: awscdk.Aws_STACK_ID()},
 		},
 	})
@@ -118,7 +119,7 @@ func NewManagedEni(scope constructs.Construct, id string, props *ManagedEniProps
 	if props.Description != "" {
 		resource.SetDescription(&props.Description)
 	}
-	e.Node().SetDefaultChild(resource)
+	stacks.Node(e).SetDefaultChild(resource)
 	quotas.WatchTags(e, resource, func() []string { return nil })
 	i.ID = *resource.Ref()
 	i.PrivateIP = *resource.AttrPrimaryPrivateIpAddress()
@@ -132,20 +133,21 @@ func NewManagedEni(scope constructs.Construct, id string, props *ManagedEniProps
 			Domain: jsii.String("vpc"), NetworkBorderGroup: subnets.BorderGroup(props.Subnet),
 		})
 		quotas.CountElasticIP(e)
-		eip.Node().AddDependency(props.Subnet.InternetConnectivityEstablished())
+		stacks.DependOn(eip, props.Subnet.InternetConnectivityEstablished())
 		i.AllocationID = *eip.AttrAllocationId()
 		i.PublicIP = eip.Ref()
 	}
 	if i.AllocationID != "" {
 		association := awsec2.NewCfnEIPAssociation(e, jsii.String("EipAssociation"),
 			&awsec2.CfnEIPAssociationProps{AllocationId: &i.AllocationID, NetworkInterfaceId: &i.ID})
-		association.Node().AddDependency(props.Subnet.InternetConnectivityEstablished())
+		stacks.DependOn(association, props.Subnet.InternetConnectivityEstablished())
 		i.Complete = association
 		if eip != nil {
-			association.Node().AddDependency(provider.Of(e).NewAssociation(e, protocol.Association{
+			stacks.DependOn(association, provider.Of(e).NewAssociation(e, protocol.Association{
 				LogicalID: *association.LogicalId(), AllocationID: i.AllocationID, InterfaceID: i.ID,
 				IsOwn: true, Settings: settings.Of(eip, resource).Token(),
 			}))
+
 		}
 	}
 	return e
@@ -177,7 +179,7 @@ func checkEni(scope constructs.Construct, props *ManagedEniProps) (list problems
 		kind := subnets.TypeOf(props.Vpc, props.Subnet)
 		if kind != "" && kind != awsec2.SubnetType_PUBLIC {
 			list.Addf("Subnet %s is not public, but Public or EipAllocationId is set. Use a public subnet, or unset those.",
-				*props.Subnet.Node().Id())
+				*stacks.Node(props.Subnet).Id())
 		}
 	}
 	size := text.KnownSize(props.Description)
@@ -270,5 +272,5 @@ func (e *ManagedEni) Connections() awsec2.Connections {
 }
 
 func (e *ManagedEni) refuse(problem string) {
-	problems.List{problem}.RaiseAt(*e.Node().Path())
+	problems.List{problem}.RaiseAt(stacks.Path(e))
 }

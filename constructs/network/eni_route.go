@@ -11,6 +11,7 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -26,7 +27,7 @@ func (e *ManagedEni) AddRoute(
 	inputs.Check(scope, id, nil)
 	checkRoute(scope, subnets, cidr).Raise(scope, id)
 
-	own, isOwn := e.Node().TryFindChild(jsii.String("Interface")).(awsec2.CfnNetworkInterface)
+	own, isOwn := stacks.Node(e).TryFindChild(jsii.String("Interface")).(awsec2.CfnNetworkInterface)
 	if isOwn {
 		own.SetSourceDestCheck(false)
 	}
@@ -49,7 +50,7 @@ func (e *ManagedEni) AddRoute(
 		// A shared table is named by its id, so that the order of the subnets does not matter.
 		name := table
 		if text.HasToken(table) {
-			name = *subnet.Node().Scope().Node().Id() + "-" + *subnet.Node().Id()
+			name = *stacks.Node(stacks.Node(subnet).Scope()).Id() + "-" + *stacks.Node(subnet).Id()
 		}
 		awsec2.NewCfnRoute(routes, &name, props)
 	}
@@ -70,7 +71,7 @@ func checkRoute(scope constructs.Construct, from []awsec2.ISubnet, cidr string) 
 	}
 	defaultRoute := defaultRoutes[block.String()]
 	for _, subnet := range from {
-		name := *subnet.Node().Id()
+		name := *stacks.Node(subnet).Id()
 		table := subnet.RouteTable().RouteTableId()
 		switch {
 		case table == nil:
@@ -78,7 +79,7 @@ func checkRoute(scope constructs.Construct, from []awsec2.ISubnet, cidr string) 
 		case text.HasListToken(*table):
 			list.Addf("subnets has %s, whose route table comes from a list of unknown length. "+
 				"Give awscdk.Fn_Split its assumedLength, or use Fn_ImportListValue or Vpc_FromLookup.", name)
-		case defaultRoute != "" && subnet.Node().TryFindChild(&defaultRoute) != nil:
+		case defaultRoute != "" && stacks.Node(subnet).TryFindChild(&defaultRoute) != nil:
 			list.Addf("subnets has %s, which has a route for %s already. Use an isolated subnet.", name, cidr)
 		default:
 			holder := claims.HolderOf(scope, destination(scope, subnet, *table, cidr))

@@ -12,6 +12,7 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -44,7 +45,7 @@ func (e *ManagedEni) AttachTo(
 	constructs.NewConstruct_Override(a, scope, &id)
 	i.Claim(a)
 	a.resource = i.Attach(a, "Default", *instanceId, deviceIndex, nil)
-	a.resource.Node().AddDependency(provider.Of(a).AllowAttachAnywhere())
+	stacks.DependOn(a.resource, provider.Of(a).AllowAttachAnywhere())
 	return a
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/quotas"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -113,8 +114,8 @@ func (p *natProvider) ConfigureNat(options *awsec2.ConfigureNatOptions) {
 	var list problems.List
 	if p.vpc != nil {
 		list.Addf("NatGatewayProvider already serves %s, and its addresses cannot be shared. Make a NatEgress for each VPC.",
-			*p.vpc.Node().Path())
-		options.Vpc.Node().AddValidation(&problems.Validation{Problems: list})
+			stacks.Path(p.vpc))
+		stacks.Node(options.Vpc).AddValidation(&problems.Validation{Problems: list})
 		return
 	}
 	p.vpc = options.Vpc
@@ -128,7 +129,7 @@ func (p *natProvider) ConfigureNat(options *awsec2.ConfigureNatOptions) {
 		list = p.check(options)
 	}
 	if len(list) > 0 {
-		p.vpc.Node().AddValidation(&problems.Validation{Problems: list})
+		stacks.Node(p.vpc).AddValidation(&problems.Validation{Problems: list})
 		return
 	}
 	for _, subnet := range *options.NatSubnets {
@@ -180,7 +181,7 @@ func (p *natProvider) addGateway(subnet awsec2.PublicSubnet, zone string, ids []
 	var gateway awsec2.CfnNatGateway
 	if len(ids) == 0 {
 		gateway = subnet.AddNatGateway(nil, nil)
-		eip := subnet.Node().FindChild(jsii.String("EIP")).(awsec2.CfnEIP)
+		eip := stacks.Node(subnet).FindChild(jsii.String("EIP")).(awsec2.CfnEIP)
 		eip.SetNetworkBorderGroup(subnets.BorderGroup(subnet))
 		quotas.CountElasticIP(subnet)
 		p.publicIPs = append(p.publicIPs, eip.Ref())
@@ -195,7 +196,7 @@ func (p *natProvider) addGateway(subnet awsec2.PublicSubnet, zone string, ids []
 		check := provider.Of(subnet).NewAddresses(subnet.(constructs.Construct), protocol.Addresses{
 			AllocationIDs: ids, SubnetID: *subnet.SubnetId(), Zone: zone,
 		})
-		gateway.Node().AddDependency(check)
+		stacks.DependOn(gateway, check)
 		for at, id := range ids {
 			claims.Claim(gateway, claims.Address(gateway, id))
 			claims.Claim(gateway, claims.NatAddress(p.vpc, id))

@@ -15,6 +15,7 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/natuse"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/ssmroute"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -76,7 +77,7 @@ func NewSsmEndpoints(scope constructs.Construct, id string, props *SsmEndpointsP
 	group.AddIngressRule(awsec2.Peer_Ipv4(vpc.VpcCidrBlock()), https, jsii.String("readyhost: SSM"), nil)
 	if text.HasToken(*vpc.VpcCidrBlock()) {
 		// The rule is in the group's resource, or by the app's context a resource of its own.
-		for _, resource := range *group.Node().Children() {
+		for _, resource := range *stacks.Node(group).Children() {
 			nag.Acknowledge(resource.(awscdk.CfnResource), nag.Unreadable("EC23", "The range that is let in is the VPC's own."))
 		}
 	}
@@ -95,11 +96,11 @@ func NewSsmEndpoints(scope constructs.Construct, id string, props *SsmEndpointsP
 // checkEndpoints takes the reason why no subnet is selected, if there is one.
 func checkEndpoints(vpc awsec2.IVpc, refusal string) problems.List {
 	var list problems.List
-	path := *vpc.Node().Path()
+	path := stacks.Path(vpc)
 	existing := ssmroute.EndpointsOf(vpc)
 	if existing != nil {
 		list.Addf("Vpc %s already has %s, and a VPC takes one set of endpoints. Remove one.",
-			path, *existing.Scope.Node().Path())
+			path, stacks.Path(existing.Scope))
 	}
 	own, ok := vpc.(awsec2.Vpc)
 	if ok && (!*own.DnsSupportEnabled() || !*own.DnsHostnamesEnabled()) {

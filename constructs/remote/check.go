@@ -8,11 +8,12 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/plaintext"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/reach"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
 func checkCommand(target *reach.Target, id string, props *CommandProps, list *problems.List) {
-	if id == "" || commandsOf(target.Scope()).Node().TryFindChild(&id) != nil {
+	if id == "" || stacks.Node(commandsOf(target.Scope())).TryFindChild(&id) != nil {
 		list.Addf("The id %q is empty or belongs to another command of this host. Give each command its own.", id)
 	}
 	if text.Normalize(props.Script) == "" {

@@ -175,5 +175,5 @@ func (c *Command) Secret() awssecretsmanager.ISecret {
 }
 
 func (c *Command) refuse(problem string) {
-	problems.List{problem}.RaiseAt(*c.Node().Path())
+	problems.List{problem}.RaiseAt(stacks.Path(c))
 }

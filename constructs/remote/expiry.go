@@ -25,7 +25,7 @@ func (f *expiryFinder) Visit(constructs.IConstruct) {
 	}
 	var deadline constructs.IConstruct = root
 	for id := range strings.SplitSeq(path+"/Deadline", "/") {
-		deadline = deadline.Node().FindChild(&id)
+		deadline = stacks.Node(deadline).FindChild(&id)
 	}
 	logicalID := root.Resolve(deadline.(awscdk.CfnResource).LogicalId())
 	f.command.AddMetadata(jsii.String(protocol.ExpiryKey), logicalID)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/problems"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -97,7 +98,7 @@ func addressBehind(token string) string {
 	}
 	eip, ok := reference.Target().(awsec2.CfnEIP)
 	if ok && token != *eip.AttrAllocationId() {
-		return *eip.Node().Path()
+		return stacks.Path(eip)
 	}
 	return ""
 }

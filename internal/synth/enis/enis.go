@@ -87,7 +87,7 @@ func (i *Interface) Attach(
 		properties.Addresses = i.Addresses
 	}
 	resource := p.NewResource(scope, id, protocol.AttachmentType, properties, protocol.AttachmentWait)
-	resource.Node().AddDependency(i.NeedsToMove(scope)...)
+	stacks.DependOn(resource, i.NeedsToMove(scope)...)
 	return resource
 }
 

@@ -48,7 +48,7 @@ func (s *routeSearch) Visit(constructs.IConstruct) {
 		if len(ways) == 0 {
 			problems.Warn(s.scope, "filesRouteUnknown", fmt.Sprintf("The host fetches Files from S3, and this app gives "+
 				"its subnet %s no route there. The deploy fails unless the VPC has one already. "+
-				"Add a gateway endpoint for S3 with vpc.AddGatewayEndpoint, which is free.", *subnet.Node().Id()))
+				"Add a gateway endpoint for S3 with vpc.AddGatewayEndpoint, which is free.", *stacks.Node(subnet).Id()))
 			return
 		}
 	}
@@ -57,7 +57,7 @@ func (s *routeSearch) Visit(constructs.IConstruct) {
 // waysFrom returns the endpoints and default routes that serve a subnet, in the VPC's stack or the hosts'.
 func (s *routeSearch) waysFrom(subnet awsec2.ISubnet) (ways []constructs.IDependable) {
 	for _, stack := range slices.Compact([]awscdk.Stack{stacks.Of(s.site.Vpc), stacks.Of(s.scope)}) {
-		for _, node := range *stack.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+		for _, node := range *stacks.Node(stack).FindAll(constructs.ConstructOrder_PREORDER) {
 			if s.leadsToS3(stack, node, subnet) {
 				ways = append(ways, node)
 			}

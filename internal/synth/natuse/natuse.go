@@ -72,7 +72,7 @@ func CheckAtSynth(construct constructs.IConstruct, vpc awsec2.IVpc) {
 			offer.app = app
 		}
 	}
-	isImported := vpc.Node().DefaultChild() == nil
+	isImported := stacks.Node(vpc).DefaultChild() == nil
 	if !isImported && !slices.ContainsFunc(*vpc.PublicSubnets(), hasGateway) {
 		stacks.Node(construct).AddValidation(&unused{app: app, vpc: stacks.Path(vpc)})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/synth/problems"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -52,7 +53,7 @@ func isSecretValue(token string) bool {
 func (f Fields) CheckAtSynth(scope constructs.Construct) {
 	f.List = slices.DeleteFunc(slices.Clone(f.List), func(field Field) bool { return !text.HasToken(field.Value) })
 	if len(f.List) > 0 {
-		scope.Node().AddValidation(&validation{scope: scope, fields: f})
+		stacks.Node(scope).AddValidation(&validation{scope: scope, fields: f})
 	}
 }
 
@@ -68,7 +69,7 @@ func (v *validation) Validate() *[]*string {
 	var found []string
 	for _, field := range v.fields.List {
 		tokens := strings.Join(text.Tokens(field.Value), "")
-		resolved, _ := json.Marshal(awscdk.Stack_Of(v.scope).Resolve(tokens))
+		resolved, _ := json.Marshal(stacks.Of(v.scope).Resolve(tokens))
 		if secretReference.Match(resolved) {
 			found = append(found, v.fields.problem(field))
 		}

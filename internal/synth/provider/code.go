@@ -62,7 +62,7 @@ func (c *code) newFunction(scope constructs.Construct, props *awslambda.Function
 	awslambda.NewCode_Override(standIn)
 	props.Code = standIn
 	function := awslambda.NewFunction(scope, jsii.String("Function"), props)
-	resource := function.Node().DefaultChild().(awslambda.CfnFunction)
+	resource := stacks.Node(function).DefaultChild().(awslambda.CfnFunction)
 	if c.build == nil {
 		resource.SetCode(stage(function, c.ready))
 	} else {
@@ -118,7 +118,7 @@ func (a *awaitBuild) Visit(constructs.IConstruct) {
 	a.done = true
 	handler, err := a.code.build.Await(a.code.outdir)
 	if err != nil {
-		a.function.Node().AddValidation(&problems.Validation{Problems: problems.List{err.Error()}})
+		stacks.Node(a.function).AddValidation(&problems.Validation{Problems: problems.List{err.Error()}})
 		return
 	}
 	a.resource.SetCode(stage(a.function, handler))

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/synth/memo"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // MostImports is how many instances a stack may import. Their ids fit the 1,000 characters of a policy's description,
@@ -58,7 +59,7 @@ func (p *Provider) AllowImported(owner constructs.IConstruct, instanceID string)
 }
 
 func (all *imports) rename() {
-	resource, exists := all.policy.Node().DefaultChild().(awsiam.CfnManagedPolicy)
+	resource, exists := stacks.Node(all.policy).DefaultChild().(awsiam.CfnManagedPolicy)
 	if !exists {
 		return // Role_CustomizeRoles leaves the policy to an administrator.
 	}

@@ -3,6 +3,8 @@ package provider
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/jsii-runtime-go"
+
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // AfterAspects runs work once during synth, after every aspect and before any template is written. The work may read
@@ -13,7 +15,7 @@ import (
 func (p *Provider) AfterAspects(work func()) {
 	if p.late == nil {
 		p.late = &lateWork{}
-		holder := p.logs.Node().DefaultChild().(awscdk.CfnResource)
+		holder := stacks.Node(p.logs).DefaultChild().(awscdk.CfnResource)
 		holder.AddOverride(jsii.String("AfterAspects"), awscdk.Lazy_UncachedAny(p.late, nil))
 	}
 	p.late.pending = append(p.late.pending, work)

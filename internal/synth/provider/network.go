@@ -8,6 +8,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -63,11 +64,12 @@ func (p *Provider) AllowForeignInterface(name, id string) constructs.IDependable
 // NewAddresses adds the look-up of Elastic IPs.
 func (p *Provider) NewAddresses(scope constructs.Construct, properties protocol.Addresses) awscdk.CfnResource {
 	resource := p.NewResource(scope, "Addresses", protocol.AddressesType, properties, lookupWait)
-	resource.Node().AddDependency(p.allow("Addresses", func() []Statement {
+	stacks.DependOn(resource, p.allow("Addresses", func() []Statement {
 		return []Statement{{Actions: []string{
 			"ec2:DescribeAddresses", "ec2:DescribeAvailabilityZones", "ec2:DescribeNatGateways",
 		}}}
 	}))
+
 	return resource
 }
 

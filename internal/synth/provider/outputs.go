@@ -42,7 +42,7 @@ func SecretVersion(reader constructs.Construct, secret awssecretsmanager.ISecret
 	if *here.Environment() != *there.Environment() {
 		return ""
 	}
-	command := writer.Node().DefaultChild().(awscdk.CfnResource)
+	command := stacks.Node(writer).DefaultChild().(awscdk.CfnResource)
 	command.AddPropertyOverride(jsii.String("ReturnVersion"), "true")
 	version := Attribute(command, protocol.AttrSecretVersion)
 	if stacks.Same(here, there) {
@@ -51,9 +51,9 @@ func SecretVersion(reader constructs.Construct, secret awssecretsmanager.ISecret
 
 	// An export cannot change while another stack imports it, so the version crosses in a parameter. The CDK command
 	// line deploys a stack that reads one even if its template is the same.
-	name := "/readyhost/secret-versions/" + *there.StackName() + "/" + *writer.Node().Addr()
+	name := "/readyhost/secret-versions/" + *there.StackName() + "/" + *stacks.Node(writer).Addr()
 	const id = "SecretVersion"
-	if writer.Node().TryFindChild(jsii.String(id)) == nil {
+	if stacks.Node(writer).TryFindChild(jsii.String(id)) == nil {
 		awsssm.NewCfnParameter(writer, jsii.String(id), &awsssm.CfnParameterProps{
 			Name:        &name,
 			Description: jsii.String("readyhost: the version of a command's secret, for its readers in other stacks"),

@@ -58,7 +58,7 @@ func (p *Provider) pack() {
 			"or move some hosts to one.", inline, inlineLimit, countNamed(staying), staying[len(staying)-1].id)
 	}
 	if len(list) > 0 {
-		p.Node().AddValidation(&problems.Validation{Problems: list})
+		stacks.Node(p).AddValidation(&problems.Validation{Problems: list})
 		return
 	}
 	for _, batch := range batches {
@@ -192,10 +192,10 @@ func (p *Provider) replaceByManaged(batch []*grant) {
 		Document: Document(statements...), Roles: &[]awsiam.IRole{p.role},
 	})
 	p.ExplainWildcards(policy, wildcardReason, statements...)
-	policy.Node().DefaultChild().(awscdk.CfnResource).AddMetadata(jsii.String("readyhost:grants"), ids)
+	stacks.Node(policy).DefaultChild().(awscdk.CfnResource).AddMetadata(jsii.String("readyhost:grants"), ids)
 	for _, g := range batch {
 		constructs.Dependable_Implement(g.policy, constructs.Dependable_Of(policy))
-		p.Node().TryRemoveChild(&g.id)
+		stacks.Node(p).TryRemoveChild(&g.id)
 	}
 }
 

@@ -87,7 +87,7 @@ func (p *Provider) report(id string, statements []Statement) awsiam.Policy {
 
 // explainReported answers cdk-nag for the policies below owner, which it examines although they are in no template.
 func explainReported(owner constructs.IConstruct) {
-	for _, each := range *owner.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+	for _, each := range *stacks.Node(owner).FindAll(constructs.ConstructOrder_PREORDER) {
 		policy, isPolicy := each.(awsiam.CfnPolicy)
 		if isPolicy {
 			nag.Acknowledge(policy, nag.Rule("IAM5", "This policy is only in the report for the role's administrator."))

@@ -179,14 +179,14 @@ func (p *Provider) KeyPair() awsec2.KeyPair {
 			KeyPairName: jsii.String(p.uniqueStackName()), Type: awsec2.KeyPairType_RSA,
 		})
 		// A key pair's tags cannot change without replacing it, and every host with it.
-		p.keyPair.Node().DefaultChild().(awscdk.CfnResource).AddPropertyDeletionOverride(jsii.String("Tags"))
+		stacks.Node(p.keyPair).DefaultChild().(awscdk.CfnResource).AddPropertyDeletionOverride(jsii.String("Tags"))
 	}
 	return p.keyPair
 }
 
 // Core is what a custom resource needs if it uses none of the policies: the function, its role and its log group.
 func (p *Provider) Core() []constructs.IConstruct {
-	return []constructs.IConstruct{p.logs, p.role, p.Node().FindChild(jsii.String("Function"))}
+	return []constructs.IConstruct{p.logs, p.role, stacks.Node(p).FindChild(jsii.String("Function"))}
 }
 
 // NameOf gives a construct id for something that belongs to another construct. Like a logical id, it does not depend

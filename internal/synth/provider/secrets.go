@@ -19,13 +19,13 @@ func (p *Provider) NewOutputSecret(command constructs.Construct) awssecretsmanag
 	secret := awssecretsmanager.NewSecret(command, jsii.String("Secret"), &awssecretsmanager.SecretProps{
 		Description: jsii.String("The output of a readyhost command"), RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
 	})
-	resource := secret.Node().DefaultChild().(awssecretsmanager.CfnSecret)
+	resource := stacks.Node(secret).DefaultChild().(awssecretsmanager.CfnSecret)
 	// The secret stays empty until the command has run. A reader could mistake a random string for the output.
 	resource.AddPropertyDeletionOverride(jsii.String("GenerateSecretString"))
 	resource.Tags().SetTag(jsii.String(protocol.StackTag), &p.stackID, nil, nil)
 	nag.Acknowledge(resource,
 		nag.Rule("SMG4", "It holds a command's output, which changes only when the command runs again."))
-	p.writers[*secret.Node().Path()] = command
+	p.writers[stacks.Path(secret)] = command
 	return secret
 }
 
@@ -48,8 +48,8 @@ func (p *Provider) allowOnOutputs(id string, actions ...string) constructs.IDepe
 func (p *Provider) AllowSecret(secret awssecretsmanager.ISecret) []constructs.IDependable {
 	var needs []constructs.IDependable
 	owner := Find(secret)
-	if owner != nil && owner.writers[*secret.Node().Path()] != nil {
-		needs = append(needs, owner.writers[*secret.Node().Path()])
+	if owner != nil && owner.writers[stacks.Path(secret)] != nil {
+		needs = append(needs, owner.writers[stacks.Path(secret)])
 		if owner == p {
 			return append(needs, p.allowOnOutputs("SecretInput", "secretsmanager:GetSecretValue"))
 		}
@@ -75,7 +75,7 @@ func (p *Provider) readSecret(secret awssecretsmanager.ISecret) (inline, packed 
 	_, own := secret.(awssecretsmanager.Secret)
 	if own && stacks.Same(secret, p) {
 		// A shared policy cannot wait for this secret, whose value may come from a reader of another.
-		id := *secret.Node().DefaultChild().(awscdk.CfnResource).LogicalId()
+		id := *stacks.Node(secret).DefaultChild().(awscdk.CfnResource).LogicalId()
 		packed[0] = Statement{Actions: read, Resources: ownArn("secretsmanager", "secret:*"), LogicalIDs: []string{id}}
 	}
 	if own && secret.EncryptionKey() == nil {
@@ -108,7 +108,7 @@ func SecretID(secret awssecretsmanager.ISecret) string {
 
 // ForeignRegion is the secret's region if that is known to differ from scope's, and otherwise "".
 func ForeignRegion(scope constructs.Construct, secret awssecretsmanager.ISecret) string {
-	here := *awscdk.Stack_Of(scope).Region()
+	here := *stacks.Of(scope).Region()
 	there := *secret.Env().Region
 	if here == there || text.HasToken(here) || text.HasToken(there) {
 		return ""

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/synth/nag"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // ExplainWildcards gives cdk-nag the reason for the wildcards in these statements, which owner holds. A wildcard that
@@ -28,7 +29,7 @@ func (p *Provider) ExplainWildcards(owner constructs.IConstruct, reason string, 
 	if len(wildcards) == 0 {
 		return
 	}
-	resource, exists := owner.Node().DefaultChild().(awscdk.CfnResource)
+	resource, exists := stacks.Node(owner).DefaultChild().(awscdk.CfnResource)
 	if exists {
 		nag.Acknowledge(resource, nag.Wildcards(slices.Compact(wildcards), reason))
 	} else {

@@ -39,7 +39,7 @@ func (t *Target) pathBelow(stack awscdk.Stack) string {
 
 // DescribeOutput tells the command line that a secret holds the output of one of the target's commands.
 func (t *Target) DescribeOutput(secret awssecretsmanager.Secret, command string) {
-	resource := secret.Node().DefaultChild().(awscdk.CfnResource)
+	resource := stacks.Node(secret).DefaultChild().(awscdk.CfnResource)
 	output := protocol.Output{Target: t.name(), Command: command}
 	resource.AddMetadata(jsii.String(protocol.OutputKey), provider.ToFields(output))
 }
@@ -52,7 +52,7 @@ func DescribeListener(transport Transport, listener elb.NetworkListener, port in
 	}
 	var name *string
 	if problems.Try(func() { name = listener.LoadBalancer().LoadBalancerDnsName() }) == "" {
-		listener.Node().DefaultChild().(awscdk.CfnResource).AddMetadata(jsii.String(protocol.BalancerKey), name)
+		stacks.Node(listener).DefaultChild().(awscdk.CfnResource).AddMetadata(jsii.String(protocol.BalancerKey), name)
 	}
 }
 

@@ -61,7 +61,7 @@ func (s sshTransport) open(t *Target) {
 	options := s.options
 	site := t.site
 	if s.unverifiable != "" {
-		site.Scope.Node().AddValidation(&problems.Validation{Problems: problems.List{s.unverifiable}})
+		stacks.Node(site.Scope).AddValidation(&problems.Validation{Problems: problems.List{s.unverifiable}})
 	}
 	login := &protocol.SSH{
 		User: options.User, Port: options.Port,
@@ -96,7 +96,7 @@ func (s sshTransport) open(t *Target) {
 
 // refuseDedicatedVpc panics for a VPC that the relay cannot join. The tenancy of an imported one is not known.
 func refuseDedicatedVpc(site Site) {
-	vpc, isOwn := site.Vpc.Node().DefaultChild().(awsec2.CfnVPC)
+	vpc, isOwn := stacks.Node(site.Vpc).DefaultChild().(awsec2.CfnVPC)
 	if !isOwn || vpc.InstanceTenancy() == nil || *vpc.InstanceTenancy() != "dedicated" {
 		return
 	}

@@ -75,7 +75,7 @@ func (o SSHOptions) checkLogin(facts Facts, list *problems.List) {
 // isGenerated reports whether EC2 makes the key pair for this app, and so stores its private half.
 func isGenerated(keyPair awsec2.IKeyPair) bool {
 	own, ok := keyPair.(awsec2.KeyPair)
-	return ok && own.Node().DefaultChild().(awsec2.CfnKeyPair).PublicKeyMaterial() == nil
+	return ok && stacks.Node(own).DefaultChild().(awsec2.CfnKeyPair).PublicKeyMaterial() == nil
 }
 
 func (o SSHOptions) checkRoute(facts Facts, list *problems.List) {

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/readyhost/readyhost/internal/synth/memo"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
@@ -56,11 +57,11 @@ func allowPort(
 // AllowRange lets a range of addresses reach a TCP port of a group.
 func AllowRange(cidr string, to awsec2.ISecurityGroup, number int, description string) []constructs.IDependable {
 	peer := awsec2.Peer_Ipv4(&cidr)
-	before := len(*to.Node().Children())
+	before := len(*stacks.Node(to).Children())
 	to.AddIngressRule(peer, awsec2.Port_Tcp(jsii.Number(number)), &description, nil)
 	// The rule is found as the group's new child, because its id is unknown when the range is a token.
 	var opened []constructs.IDependable
-	for _, rule := range (*to.Node().Children())[before:] {
+	for _, rule := range (*stacks.Node(to).Children())[before:] {
 		opened = append(opened, rule)
 	}
 	return opened
@@ -105,20 +106,22 @@ func deployOrder(group awsec2.ISecurityGroup, host constructs.Construct, vpc aws
 	return 1
 }
 
+var uniqueID = memo.Of(func(group awsec2.ISecurityGroup) string { return *group.UniqueId() })
+
 // ingress finds a rule. It is a child of its own group, or of the other group when they are in different stacks.
 func ingress(from, to awsec2.ISecurityGroup, port string) []constructs.IDependable {
 	suffix := ":" + port
-	return append(child(to, "from "+*from.UniqueId()+suffix), child(from, *to.UniqueId()+suffix+" to")...)
+	return append(child(to, "from "+uniqueID(from)+suffix), child(from, uniqueID(to)+suffix+" to")...)
 }
 
 func egress(from, to awsec2.ISecurityGroup, port string) []constructs.IDependable {
 	suffix := ":" + port
-	return append(child(from, "to "+*to.UniqueId()+suffix), child(to, *from.UniqueId()+suffix+" from")...)
+	return append(child(from, "to "+uniqueID(to)+suffix), child(to, uniqueID(from)+suffix+" from")...)
 }
 
 // child finds a rule by the id that CDK gives it, which CDK cannot change without changing logical ids.
 func child(group awsec2.ISecurityGroup, id string) []constructs.IDependable {
-	rule := group.Node().TryFindChild(jsii.String(strings.Replace(id, "/", "_", 1)))
+	rule := stacks.Node(group).TryFindChild(jsii.String(strings.Replace(id, "/", "_", 1)))
 	if rule != nil {
 		return []constructs.IDependable{rule}
 	}

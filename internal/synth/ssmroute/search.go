@@ -12,6 +12,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/synth/problems"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 )
 
@@ -35,10 +36,10 @@ func (s *lateSearch) Visit(constructs.IConstruct) {
 	if s.found {
 		return
 	}
-	for _, stack := range slices.Compact([]awscdk.Stack{awscdk.Stack_Of(s.vpc), awscdk.Stack_Of(s.host.Scope)}) {
-		for _, node := range *stack.Node().FindAll(constructs.ConstructOrder_PREORDER) {
+	for _, stack := range slices.Compact([]awscdk.Stack{stacks.Of(s.vpc), stacks.Of(s.host.Scope)}) {
+		for _, node := range *stacks.Node(stack).FindAll(constructs.ConstructOrder_PREORDER) {
 			if s.leadsToSSM(stack, node) {
-				s.host.Instance.Node().AddDependency(node)
+				stacks.DependOn(s.host.Instance, node)
 				s.found = true
 			}
 		}
@@ -73,7 +74,7 @@ func (s *lateSearch) Validate() *[]*string {
 	late := EndpointsOf(s.vpc)
 	if late != nil {
 		return jsii.Strings(fmt.Sprintf("The host's only route to SSM is %s, which is deployed after the host's stack. "+
-			"Move the endpoints to the VPC's stack, or %s.", *late.Scope.Node().Path(), s.host.Fix))
+			"Move the endpoints to the VPC's stack, or %s.", stacks.Path(late.Scope), s.host.Fix))
 	}
 	return jsii.Strings(unreachable(s.host.Subnet, s.host.Fix))
 }

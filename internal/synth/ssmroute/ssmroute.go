@@ -19,7 +19,9 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/subnets"
 )
 
-var registryID = memo.Of(func(vpc awsec2.IVpc) *string { return jsii.String("ReadyhostSsm" + *vpc.Node().Addr()) })
+var registryID = memo.Of(func(vpc awsec2.IVpc) *string {
+	return jsii.String("ReadyhostSsm" + *stacks.Node(vpc).Addr())
+})
 
 // registry lives in the VPC's stack, and holds no resources.
 type registry struct {
@@ -45,7 +47,7 @@ func registryOf(vpc awsec2.IVpc) *registry {
 	r := find(vpc)
 	if r == nil {
 		r = &registry{vpc: vpc}
-		constructs.NewConstruct_Override(r, awscdk.Stack_Of(vpc), registryID(vpc))
+		constructs.NewConstruct_Override(r, stacks.Of(vpc), registryID(vpc))
 	}
 	return r
 }
@@ -72,7 +74,7 @@ func AddEndpoints(vpc awsec2.IVpc, e *Endpoints) {
 	for _, host := range r.hosts {
 		// Endpoints in a third stack are left out if the host has another way. That stack is declared after the host
 		// and may refer to it, so waiting for it could close a cycle.
-		inThirdStack := !stacks.Same(e.Scope, vpc) && !stacks.Holds(awscdk.Stack_Of(e.Scope), host.Scope)
+		inThirdStack := !stacks.Same(e.Scope, vpc) && !stacks.Holds(stacks.Of(e.Scope), host.Scope)
 		if !inThirdStack || host.limitsOutbound() || !HasDefaultRoute(vpc, host.Subnet) {
 			r.Link(host)
 		}
@@ -105,7 +107,7 @@ func AddHost(vpc awsec2.IVpc, host *Host) {
 	if !hasRoute || host.limitsOutbound() {
 		search := &lateSearch{vpc: vpc, host: host, found: hasRoute}
 		awscdk.Aspects_Of(host.Instance).Add(search, nil)
-		host.Scope.Node().AddValidation(search)
+		stacks.Node(host.Scope).AddValidation(search)
 	}
 }
 
@@ -125,7 +127,7 @@ func (r *registry) Link(host *Host) {
 // comesTooLate reports whether the endpoints are deployed after the host. That is so when one stack holds both the VPC
 // and the host, and the endpoints are outside it.
 func (r *registry) comesTooLate(host *Host) bool {
-	for stack := awscdk.Stack_Of(host.Scope); stack != nil; stack = stack.NestedStackParent() {
+	for stack := stacks.Of(host.Scope); stack != nil; stack = stack.NestedStackParent() {
 		if stacks.Holds(stack, r.vpc) {
 			return !stacks.Holds(stack, r.endpoints.Scope)
 		}
@@ -161,5 +163,5 @@ func NoRoute(vpc awsec2.IVpc, subnet awsec2.ISubnet, fix string) string {
 
 func unreachable(subnet awsec2.ISubnet, fix string) string {
 	return fmt.Sprintf("Subnets selects %s, which has no route to SSM. Add network.NewSsmEndpoints for the VPC, "+
-		"select a subnet with a NAT gateway, or %s.", *subnet.Node().Id(), fix)
+		"select a subnet with a NAT gateway, or %s.", *stacks.Node(subnet).Id(), fix)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/readyhost/readyhost/internal/synth/memo"
 	"github.com/readyhost/readyhost/internal/synth/problems"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -172,11 +173,11 @@ func forHost(vpc awsec2.IVpc, selection awsec2.SubnetSelection, public bool, lis
 			return Selected{}
 		case public && kind != "" && kind != awsec2.SubnetType_PUBLIC:
 			list.Addf("Subnets selects %s, which is not public, but Public or EipAllocationId is set. "+
-				"Select public subnets, or unset those.", *subnet.Node().Id())
+				"Select public subnets, or unset those.", *stacks.Node(subnet).Id())
 			return Selected{}
 		case !public && kind == awsec2.SubnetType_PUBLIC:
 			list.Addf("Subnets selects %s, which is public, but Public is false. Set Public, or select a private subnet.",
-				*subnet.Node().Id())
+				*stacks.Node(subnet).Id())
 			return Selected{}
 		}
 	}
