@@ -16,8 +16,13 @@ demo:
 	@test/sandbox/run scripts/demo
 
 # The short loop: unit and template tests, which need only Go and Node. The slowest package starts first.
+# One package more than there are cores keeps them busy while a test waits for a script.
+# Go and Node trade memory for less collecting.
+check: export GOGC := 400
+check: export NODE_OPTIONS += --max-old-space-size=4096 --max-semi-space-size=64
 check:
-	go test ./test/template ./constructs/... ./internal/... ./cmd/... ./test/upgrade
+	go test -short -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) \
+		./test/template ./constructs/... ./internal/... ./cmd/... ./test/upgrade
 
 test:
 	@scripts/test

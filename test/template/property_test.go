@@ -21,11 +21,12 @@ import (
 	"github.com/readyhost/readyhost/constructs/expiry"
 )
 
-// The default run is short and always the same: two apps for each kind of VPC. For a longer one, on other cases:
+// The default run is always the same: five apps for each kind of VPC, or one with -short. For a longer one, on other
+// cases:
 //
 //	go test ./test/template -timeout 0 -v -run AnyCombination -rapid.checks 50 -rapid.seed 2
 func init() {
-	for name, value := range map[string]string{"rapid.checks": "2", "rapid.seed": "1", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.checks": "5", "rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -89,6 +90,9 @@ func TestAnyCombinationOfPropsIsRefusedByUsOrGivesAValidTemplate(t *testing.T) {
 		})
 	}
 	t.Log(tally)
+	if testing.Short() {
+		return // So few apps cannot have every outcome.
+	}
 	// A generator that drifts into refusals alone would prove nothing.
 	wanted := []string{
 		"app built", "host built", "host refused", "group built", "group refused", "interface built", "command built",

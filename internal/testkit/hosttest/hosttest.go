@@ -49,10 +49,15 @@ type Host struct {
 	traffic []string
 }
 
-// EachShell runs a test in parallel under dash and bash, which are sh on Debian and on Red Hat systems.
+// EachShell runs a test in parallel under dash and bash, which are sh on Debian and on Red Hat systems. With
+// -short it uses dash alone.
 func EachShell(t *testing.T, test func(t *testing.T, host *Host)) {
 	t.Parallel()
-	for _, shell := range []string{"dash", "bash"} {
+	shells := []string{"dash", "bash"}
+	if testing.Short() {
+		shells = shells[:1]
+	}
+	for _, shell := range shells {
 		t.Run(shell, func(t *testing.T) {
 			t.Parallel()
 			test(t, New(t, shell))
