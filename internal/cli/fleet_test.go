@@ -57,7 +57,7 @@ type machine struct {
 
 var (
 	requestVerb = regexp.MustCompile(`VERB ?= ?'?(\w+)`)
-	requestData = regexp.MustCompile(`DATA ?= ?'([^']*)'`)
+	requestData = regexp.MustCompile(`DATA ?= ?'`)
 )
 
 func (m *machine) answer(program string) awstest.Result {
@@ -65,7 +65,8 @@ func (m *machine) answer(program string) awstest.Result {
 	fields := "state=ok"
 	verb := requestVerb.FindStringSubmatch(program)[1]
 	if verb == "put" || verb == "start" {
-		m.upload += requestData.FindStringSubmatch(program)[1]
+		data, _, _ := strings.Cut(program[requestData.FindStringIndex(program)[1]:], "'")
+		m.upload += data
 	}
 	if verb == "start" {
 		decoded, _ := base64.StdEncoding.DecodeString(strings.Split(m.upload, ",")[1])
