@@ -119,7 +119,7 @@ func NewComputeHost(scope constructs.Construct, id string, props *ComputeHostPro
 	// The construct comes before the checks because an image may add to its scope, under an id that hosts cannot share.
 	h := &ComputeHost{handle: reach.NewHandle()}
 	constructs.NewConstruct_Override(h, scope, &id)
-	stacks.NoteScope(h, scope)
+	stacks.NoteChild(h, scope, id)
 
 	var list problems.List
 	h.spec = checkHost(h, props, &list)

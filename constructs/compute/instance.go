@@ -36,7 +36,6 @@ func newInstance(host reach.Reachable, l *launch) *instance {
 	i.resource = awsec2.NewCfnInstance(i.scope, jsii.String("Instance"), l.instanceProps())
 	i.id = *i.resource.Ref()
 	stacks.NoteScope(i.resource, i.scope)
-	l.tagTemplate(i.resource)
 	quotas.WatchTags(i.scope, i.resource, i.spec.laterTags)
 	nag.Acknowledge(i.resource,
 		nag.Rule("EC28",
@@ -45,8 +44,8 @@ func newInstance(host reach.Reachable, l *launch) *instance {
 			"CloudFormation could neither replace a protected host nor roll it back. Keep data on a persistent volume."))
 
 	i.settings = settings.Of(i.resource)
-	existing := protocol.Existing{LogicalID: *i.resource.LogicalId(), IsChecked: !i.spec.readiness.Disabled}
-	l.guardExisting(existing, i.settings)
+	existing := protocol.Existing{IsChecked: !i.spec.readiness.Disabled}
+	launched{launch: l, resource: i.resource, ref: i.id, existing: existing, settings: i.settings}.finishAtSynth()
 
 	needs := i.beforeBoot()
 	primaryEni := i.spec.lasting.primaryEni

@@ -121,39 +121,6 @@ func (l *launch) addResource(digested ...effect) {
 	stacks.DependOn(l.resource, needs...)
 }
 
-// tagTemplate gives the launch template the user's tags of its instance or group. CDK's aspects reach neither a launch
-// template nor an interface that is launched with its instance.
-func (l *launch) tagTemplate(from awscdk.CfnResource) {
-	l.provider.AfterAspects(func() {
-		tags := userTags(from, l.scope)
-		if len(tags) == 0 {
-			return
-		}
-		l.template.tagItself(tags)
-		for _, input := range l.inputs {
-			if input.withUserTags != nil {
-				input.withUserTags(tags)
-			}
-		}
-	})
-}
-
-// guardExisting has Launch refuse a deploy that would update an instance, group or template that was deleted by hand.
-// A host has its settings in own, and a group has a token for them in existing. It must follow tagTemplate, whose tags
-// are among the template's settings.
-func (l *launch) guardExisting(existing protocol.Existing, own *settings.Digest) {
-	existing.TemplateLogicalID = *l.template.LogicalId()
-	ofTemplate := settings.Of(l.template)
-	l.provider.AfterAspects(func() {
-		if own != nil {
-			settings.Compute(own, ofTemplate)
-			existing.Settings = own.Value()
-		}
-		existing.TemplateSettings = ofTemplate.Value()
-		l.resource.AddPropertyOverride(jsii.String("Existing"), provider.ToFields(existing))
-	})
-}
-
 // addTemplate adds the launch template. It has what the chosen function of each input writes.
 func (l *launch) addTemplate(writerOf func(launchInput) func(*templateData)) {
 	data := &templateData{}

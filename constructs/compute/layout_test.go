@@ -26,7 +26,7 @@ var (
 	}
 	parts = []string{
 		"tags.go", "identity.go", "lasting.go", "base.go", "balancer.go", "serving.go", "serving_attach.go",
-		"launch_template.go", "launch.go", "launch_options.go",
+		"launch_template.go", "launch.go", "launch_finish.go", "launch_options.go",
 		"launch_volumes.go", "image_user_data.go", "script_inputs.go",
 		"launch_inputs.go", "launch_host.go", "launch_group.go", "instance.go", "pool_image.go",
 		"pool_scaling.go", "pool_additions.go", "pool.go", "serving_members.go",

@@ -61,7 +61,6 @@ func newPool(owner reach.Reachable, b *base, s *groupSpec, inputs *scriptInputs,
 	}
 	p.group = p.newGroup()
 	tags.group = p.group
-	p.launch.tagTemplate(p.group)
 	quotas.WatchTags(p.scope, p.group, p.laterTags)
 	p.guardGroup()
 	p.checked = checkAdditions(p.scope, p.group, s.size)
@@ -141,8 +140,8 @@ func (p *pool) guardGroup() {
 	if p.spec.size.scales {
 		digest = trackSize(p.version, p.group, p.ref.Key, p.spec.size, digest)
 	}
-	existing := protocol.Existing{LogicalID: *p.group.LogicalId(), GroupKey: p.ref.Key, Settings: digest}
-	p.launch.guardExisting(existing, nil)
+	existing := protocol.Existing{GroupKey: p.ref.Key, Settings: digest}
+	launched{launch: p.launch, resource: p.group, ref: *p.group.Ref(), existing: existing}.finishAtSynth()
 	stacks.DependOn(p.launch.resource, p.provider.AllowGroups())
 }
 

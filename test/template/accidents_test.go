@@ -49,3 +49,29 @@ func TestTheHandlerLearnsOfEachChangeThatCouldFailOrDropAnAddress(t *testing.T) 
 	wantSet(t, "those that a host's change reaches", changed(monitored),
 		"Host/Launch", "Host/PrimaryInterface", "Host/Target")
 }
+
+func TestTheSettingsFollowWhatATokenStandsForAndNotItsName(t *testing.T) {
+	edits := map[string]func(instance awsec2.CfnInstance, ref *string){
+		"text":   func(i awsec2.CfnInstance, ref *string) { i.SetHostId(str("h-" + *ref)) },
+		"number": func(i awsec2.CfnInstance, ref *string) { i.SetIpv6AddressCount(awscdk.Token_AsNumber(ref)) },
+		"list":   func(i awsec2.CfnInstance, ref *string) { i.SetSecurityGroups(awscdk.Token_AsList(ref, nil)) },
+		"object": func(i awsec2.CfnInstance, ref *string) { i.SetCpuOptions(awscdk.Token_AsAny(ref)) },
+	}
+	synth := func(parameter string) *template {
+		f := newFixture(t)
+		ref := f.token(parameter)
+		for id, edit := range edits {
+			edit(f.host(id, hostProps{}).Node().DefaultChild().(awsec2.CfnInstance), &ref)
+		}
+		return f.synth()
+	}
+	// Each app has tokens of other names.
+	first := synth("A")
+	same := synth("A")
+	other := synth("B")
+	for id := range edits {
+		of := func(tpl *template) string { return tpl.at(id + "/Launch").get("Existing.Settings") }
+		wantEqual(t, "the settings with the same "+id, of(same), of(first))
+		wantEqual(t, "another "+id+" changes them", of(other) != of(first), true)
+	}
+}

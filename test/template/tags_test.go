@@ -82,3 +82,13 @@ func TestHostsAreTaggedAndGuardedWhenTheStacksFirstIsRemoved(t *testing.T) {
 	wantText(t, tpl.at("Second/LaunchTemplate").get("TagSpecifications"), "{Key:Team,Value:infra}")
 	tpl.at("Second/Launch").want(properties{"Existing.LogicalId": tpl.at("Second/Instance").logicalID})
 }
+
+func TestAHostsNameIsItsPathAsCdkSpellsIt(t *testing.T) {
+	f := newFixture(t)
+	f.host("Plain", hostProps{})
+	f.host("Web/1", hostProps{})
+	tpl := f.synth()
+	for _, path := range []string{"Plain", "Web--1"} {
+		wantText(t, tpl.at(path+"/Instance").get("Tags"), "{Key:Name,Value:Test/"+path+"}")
+	}
+}

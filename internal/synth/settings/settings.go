@@ -4,6 +4,7 @@ package settings
 import (
 	"cmp"
 	"encoding/json"
+	"strconv"
 	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -44,16 +45,19 @@ func (d *Digest) Value() string {
 // Compute works out digests of one stack in one round trip to Node. It is for use during synth alone.
 func Compute(digests ...*Digest) {
 	stack := stacks.Of(digests[0].resources[0])
-	var all []any
+	var all []values
+	var open []any
 	for _, d := range digests {
-		followed := []any{stackTags(stacks.Root(stack))}
-		for _, resource := range d.resources {
-			followed = append(followed, properties(resource))
+		followed := newValues()
+		followed.add("tags", stackTags(stacks.Root(stack)))
+		for i, resource := range d.resources {
+			followed.add(strconv.Itoa(i), properties(resource))
 		}
 		all = append(all, followed)
+		open = append(open, followed.open)
 	}
-	for i, resolved := range stack.Resolve(all).([]any) {
-		encoded, _ := json.Marshal(resolved) // It has come from JSON.
+	for i, resolved := range stack.Resolve(open).([]any) {
+		encoded, _ := json.Marshal([]any{all[i].known, resolved}) // Both have come from JSON.
 		digests[i].value = cmp.Or(digests[i].value, protocol.Digest(string(encoded)))
 	}
 }
@@ -61,7 +65,7 @@ func Compute(digests ...*Digest) {
 // These are first asked at synth, when the answers are final.
 var (
 	stackTags  = memo.Of(func(stack awscdk.Stack) any { return stack.Tags().TagValues() })
-	properties = memo.Of(awscdk.CfnResource.CfnProperties)
+	properties = memo.Of(func(resource awscdk.CfnResource) map[string]any { return *resource.CfnProperties() })
 )
 
 type producer struct{ digest *Digest }

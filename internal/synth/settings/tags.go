@@ -16,7 +16,7 @@ type Tag struct {
 
 // Tags returns the tags of an EC2 resource or a group, once every aspect has run. It takes them from the properties
 // that a digest reads anyway.
-func Tags(resource awscdk.CfnResource) []Tag { return DecodeTags((*properties(resource))["tags"]) }
+func Tags(resource awscdk.CfnResource) []Tag { return DecodeTags(properties(resource)["tags"]) }
 
 // DecodeTags reads what a tag manager has rendered.
 func DecodeTags(rendered any) (all []Tag) {

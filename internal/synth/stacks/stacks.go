@@ -4,6 +4,7 @@ package stacks
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -13,9 +14,7 @@ import (
 
 var (
 	// Node returns the node of a construct.
-	Node = memo.Of(constructs.IConstruct.Node)
-	// Path returns the path of a construct.
-	Path   = memo.Of(func(construct constructs.IConstruct) string { return *Node(construct).Path() })
+	Node   = memo.Of(constructs.IConstruct.Node)
 	parent = memo.Of(awscdk.Stack.NestedStackParent)
 )
 
@@ -28,6 +27,26 @@ var (
 // Of returns the stack of a construct.
 func Of(construct constructs.IConstruct) awscdk.Stack {
 	return stackOf(cmp.Or(scopes[construct], construct))
+}
+
+// paths holds those that have been asked for or noted.
+var paths = map[constructs.IConstruct]string{}
+
+// Path returns the path of a construct.
+func Path(construct constructs.IConstruct) string {
+	if paths[construct] == "" {
+		paths[construct] = *Node(construct).Path()
+	}
+	return paths[construct]
+}
+
+// NoteChild is NoteScope, and also saves asking CDK for the construct's path.
+func NoteChild(construct, scope constructs.IConstruct, id string) {
+	NoteScope(construct, scope)
+	// CDK rewrites an id that has a slash or a line break.
+	if !strings.ContainsAny(id, "/\n") {
+		paths[construct] = Path(scope) + "/" + id
+	}
 }
 
 // NoteScope saves asking CDK for the stack of a construct that is not a stack itself. Hosts mostly share one scope.

@@ -1,0 +1,91 @@
+package compute
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/provider"
+	"github.com/readyhost/readyhost/internal/synth/settings"
+	"github.com/readyhost/readyhost/internal/synth/stacks"
+)
+
+// This file has what a launch can learn only at synth, once every aspect has run. A stack's launches are finished
+// together, so that they share round trips to Node.
+
+// launched is an instance or a group, with the launch that it comes from.
+type launched struct {
+	launch   *launch
+	resource awscdk.CfnResource
+	// ref is the resource's Ref.
+	ref string
+	// existing has Launch refuse a deploy that would update an instance, group or template that was deleted by hand.
+	existing protocol.Existing
+	// settings gives existing.Settings. It is nil if that is set already.
+	settings *settings.Digest
+}
+
+// unfinished holds what each stack has launched since its last synth.
+var unfinished = map[*provider.Provider][]launched{}
+
+// finishAtSynth will give the launch template the user's tags, and Launch its property Existing.
+func (l launched) finishAtSynth() {
+	p := l.launch.provider
+	if unfinished[p] == nil {
+		p.AfterAspects(func() {
+			finish(unfinished[p])
+			delete(unfinished, p)
+		})
+	}
+	unfinished[p] = append(unfinished[p], l)
+}
+
+func finish(all []launched) {
+	var ofTemplates, ofHosts []*settings.Digest
+	var refs []string
+	for _, each := range all {
+		each.tagTemplate() // This comes first, since the tags are among the template's settings.
+		ofTemplates = append(ofTemplates, settings.Of(each.launch.template))
+		if each.settings != nil {
+			ofHosts = append(ofHosts, each.settings)
+		}
+		refs = append(refs, each.ref, each.launch.templateID)
+	}
+	settings.Compute(append(ofHosts, ofTemplates...)...)
+	ids := logicalIDs(stacks.Of(all[0].launch.scope), refs)
+
+	for i, each := range all {
+		existing := each.existing
+		existing.LogicalID = ids[each.ref]
+		existing.TemplateLogicalID = ids[each.launch.templateID]
+		existing.TemplateSettings = ofTemplates[i].Value()
+		if each.settings != nil {
+			existing.Settings = each.settings.Value()
+		}
+		each.launch.resource.AddPropertyOverride(jsii.String("Existing"), provider.ToFields(existing))
+	}
+}
+
+// logicalIDs maps the Refs of a stack's own resources to their logical ids.
+func logicalIDs(stack awscdk.Stack, refs []string) map[string]string {
+	ids := map[string]string{}
+	for i, resolved := range stack.Resolve(refs).([]any) {
+		ids[refs[i]] = resolved.(map[string]any)["Ref"].(string)
+	}
+	return ids
+}
+
+// tagTemplate gives the launch template the user's tags. CDK's aspects reach neither a launch template nor an interface
+// that is launched with its instance.
+func (l launched) tagTemplate() {
+	tags := userTags(l.resource, l.launch.scope)
+	if len(tags) == 0 {
+		return
+	}
+	l.launch.template.tagItself(tags)
+	for _, input := range l.launch.inputs {
+		if input.withUserTags != nil {
+			input.withUserTags(tags)
+		}
+	}
+}
