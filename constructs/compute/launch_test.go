@@ -42,6 +42,9 @@ func TestEveryPropSaysWhatItsChangeDoesToARunningHost(t *testing.T) {
 }
 
 func TestHostsAreLaunchedOnlyWithDeclaredInputsAndEachChangeHasItsEffect(t *testing.T) {
+	if testing.Short() {
+		t.Skip("It synthesizes a host and a group twice for each row of the manual's table.")
+	}
 	before := deployAll(t, func(c propChange) []set { return []set{c.before} })
 	after := deployAll(t, func(c propChange) []set { return []set{c.before, c.after} })
 	rows := manualRows(t)

@@ -107,7 +107,8 @@ func TestGroupsPassCdksLinterAndGiveTheSameBytesTwice(t *testing.T) {
 		context["aws:cdk:bundling-stacks"] = []string{}
 		f := newFixtureIn(t,
 			awscdk.NewApp(&awscdk.AppProps{
-				Outdir: str(t.TempDir()), Context: &context, BuiltinCloudFormationValidation: jsii.Bool(i == 0),
+				Outdir: str(t.TempDir()), Context: &context,
+				BuiltinCloudFormationValidation: jsii.Bool(i == 0 && validates()),
 			}), nil)
 		f.everyGroup()
 		templates[i] = string(f.read("Test.template.json"))

@@ -76,7 +76,9 @@ func TestANewAppOfSeveralStacksPassesCdksLinter(t *testing.T) {
 	context := recommendedFlags(t)
 	context["aws:cdk:bundling-stacks"] = []string{}
 	context["aws:cdk:enable-path-metadata"] = true
-	shared := newFixtureIn(t, awscdk.NewApp(&awscdk.AppProps{Outdir: str(t.TempDir()), Context: &context}), nil)
+	shared := newFixtureIn(t, awscdk.NewApp(&awscdk.AppProps{
+		Outdir: str(t.TempDir()), Context: &context, BuiltinCloudFormationValidation: jsii.Bool(validates()),
+	}), nil)
 	bastion := shared.host("Bastion", hostProps{Transport: remote.Ssh(nil)})
 	f := shared.sibling("Hosts")
 	f.everything()

@@ -20,6 +20,9 @@ import (
 	"github.com/readyhost/readyhost/apps/samples"
 )
 
+// validates reports whether to run CDK's built-in validation. It takes many seconds, so -short leaves it out.
+func validates() bool { return !testing.Short() }
+
 // checkedApp runs CDK's built-in validation and cdk-nag's AwsSolutions pack, and leaves the verdict to findings.
 func checkedApp(t *testing.T, context map[string]any) awscdk.App {
 	all := maps.Clone(testContext)
@@ -27,7 +30,10 @@ func checkedApp(t *testing.T, context map[string]any) awscdk.App {
 	all["@aws-cdk/core:failSynthOnValidationErrors"] = false
 	maps.Copy(all, context)
 	off := jsii.Bool(false)
-	app := awscdk.NewApp(&awscdk.AppProps{Outdir: str(t.TempDir()), Context: &all, StackTraces: off, TreeMetadata: off})
+	app := awscdk.NewApp(&awscdk.AppProps{
+		Outdir: str(t.TempDir()), Context: &all, StackTraces: off, TreeMetadata: off,
+		BuiltinCloudFormationValidation: jsii.Bool(validates()),
+	})
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nagOptions), nil)
 	return app
 }
@@ -65,7 +71,9 @@ func findings(t *testing.T, app awscdk.App) (all []finding) {
 			}
 		}
 	}
-	read(filepath.Join(folder, "validation-report.json"), &report)
+	if validates() {
+		read(filepath.Join(folder, "validation-report.json"), &report)
+	}
 	for _, plugin := range report.PluginReports {
 		if plugin.PluginName != "CloudFormation Validate" {
 			continue // A feature flag repeats the annotations here.
@@ -176,7 +184,13 @@ func TestTheLibrarysAcknowledgementsHideNothingOfTheUsers(t *testing.T) {
 			open = append(open, found.path+" "+found.rule)
 		}
 	}
-	wantSet(t, "findings", open, "Test/Vpc/Resource AwsSolutions-VPC7",
+	want := []string{
+		"Test/Vpc/Resource AwsSolutions-VPC7",
 		"Test/Host/Role/DefaultPolicy/Resource AwsSolutions-IAM5",
-		"Test/Readyhost/Launch/Resource AwsSolutions-IAM5", "Test/Host/Instance F3012")
+		"Test/Readyhost/Launch/Resource AwsSolutions-IAM5",
+	}
+	if validates() {
+		want = append(want, "Test/Host/Instance F3012")
+	}
+	wantSet(t, "findings", open, want...)
 }
