@@ -48,7 +48,8 @@ func TestAVisitDoesNotStopAnotherAndAnInterruptedOneEndsItsScript(t *testing.T) 
 	ctx, interrupt := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() {
-		script := "trap 'echo >" + host.Path("ended") + "' TERM\n" + host.Mark("begun") + host.WaitFor("never")
+		// Its sleep may get the signal first, which would end a strict script before the trap could run.
+		script := "set +e; trap 'echo >" + host.Path("ended") + "' TERM\n" + host.Mark("begun") + host.WaitFor("never")
 		done <- Await(ctx, direct(host), scripted(script), "slow")
 	}()
 	host.AwaitMark("begun")
