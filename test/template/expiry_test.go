@@ -87,5 +87,6 @@ func TestAnExpiryThatCouldNotWorkIsRefused(t *testing.T) {
 	wantText(t, refused(plain, fourHours), "already has the Expiry Plain/First")
 	plain.SetTerminationProtection(jsii.Bool(true))
 	// It comes back from CDK. A panic inside the aspect would leave Node waiting for an answer.
-	wantText(t, refusal(t, func() { app.Synth(nil) }), "Validation failed", "[Plain/First] The stack has TerminationProtection")
+	message := refusal(t, func() { app.Synth(nil) })
+	wantText(t, message, "Validation failed", "[Plain/First] The stack has TerminationProtection")
 }
