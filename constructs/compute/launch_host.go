@@ -142,8 +142,7 @@ func (l *launch) ownInterfaceInputs(s *hostSpec) []launchInput {
 				}}
 			},
 			withUserTags: func(tags []settings.Tag) {
-				tags = slices.Insert(tags, 0, settings.Tag{Key: protocol.StackTag, Value: l.provider.StackID()})
-				l.template.addOwnOverride("TagSpecifications.0.Tags", spellTags(tags))
+				l.template.tagInterface(slices.Insert(tags, 0, settings.Tag{Key: protocol.StackTag, Value: l.provider.StackID()}))
 			},
 		},
 	}

@@ -26,7 +26,11 @@ type launchTemplate struct {
 	overrides *overrides
 }
 
-const dataPath = "Properties.LaunchTemplateData"
+const (
+	dataPath = "Properties.LaunchTemplateData"
+	// wholeData stands among the overrides for a call of SetLaunchTemplateData.
+	wholeData = "launchTemplateData"
+)
 
 // AddOverride is what CDK's other methods for overrides call.
 func (t *launchTemplate) AddOverride(path *string, value any) {
@@ -40,7 +44,7 @@ func (t *launchTemplate) AddOverride(path *string, value any) {
 // SetLaunchTemplateData counts as an override of all the data.
 func (t *launchTemplate) SetLaunchTemplateData(value any) {
 	t.CfnLaunchTemplate.SetLaunchTemplateData(value)
-	t.note("launchTemplateData", value)
+	t.note(wholeData, value)
 }
 
 // addOwnOverride adds one of the library's, at a path in the data. It gives way to one of the user's.
@@ -49,6 +53,19 @@ func (t *launchTemplate) addOwnOverride(path string, value any) {
 	if t.overrides == nil || !t.overrides.reach(path) {
 		t.CfnLaunchTemplate.AddOverride(&path, value)
 	}
+}
+
+// tagInterface replaces the tags of the data's first specification, if that is still the interface's.
+func (t *launchTemplate) tagInterface(tags []settings.Tag) {
+	if t.overrides != nil && t.overrides.byPath[wholeData] != nil {
+		var data struct{ TagSpecifications []struct{ ResourceType any } }
+		encoded, _ := json.Marshal(t.overrides.stack.Resolve(t.LaunchTemplateData())) // It came from Node as JSON.
+		err := json.Unmarshal(encoded, &data)
+		if err != nil || len(data.TagSpecifications) == 0 || data.TagSpecifications[0].ResourceType != "network-interface" {
+			return
+		}
+	}
+	t.addOwnOverride("TagSpecifications.0.Tags", spellTags(tags))
 }
 
 // tagItself sets the template's own tags, unless the user has.

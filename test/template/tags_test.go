@@ -64,12 +64,21 @@ func TestTheUsersOwnTagSpecificationsWin(t *testing.T) {
 	})
 	templateOf(f.host("Whole", hostProps{})).AddPropertyDeletionOverride(str("LaunchTemplateData.TagSpecifications"))
 	templateOf(f.host("Beside", hostProps{})).AddPropertyOverride(str("LaunchTemplateData.EbsOptimized"), true)
+	templateOf(f.host("Data", hostProps{})).SetLaunchTemplateData(&awsec2.CfnLaunchTemplate_LaunchTemplateDataProperty{
+		TagSpecifications: []any{&awsec2.CfnLaunchTemplate_TagSpecificationProperty{ResourceType: str("volume")}},
+	})
+	// Aspects often read the data, and set it again.
+	reset := templateOf(f.host("Again", hostProps{}))
+	reset.SetLaunchTemplateData(reset.LaunchTemplateData())
 	awscdk.Tags_Of(f.stack).Add(str("Team"), str("infra"), nil)
 	tpl := f.synth()
 
+	tpl.at("Data/LaunchTemplate").want(properties{"LaunchTemplateData.TagSpecifications": "[{ResourceType:volume}]"})
 	tpl.at("Set/LaunchTemplate").want(properties{"TagSpecifications": "[{ResourceType:launch-template}]"})
 	tpl.at("Whole/LaunchTemplate").want(properties{"LaunchTemplateData.TagSpecifications": ""})
-	wantText(t, tpl.at("Beside/LaunchTemplate").get("LaunchTemplateData.TagSpecifications"), "{Key:Team,Value:infra}")
+	for _, id := range []string{"Beside", "Again"} {
+		wantText(t, tpl.at(id+"/LaunchTemplate").get("LaunchTemplateData.TagSpecifications"), "{Key:Team,Value:infra}")
+	}
 }
 
 func TestHostsAreTaggedAndGuardedWhenTheStacksFirstIsRemoved(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 const mostTags = 50
 
-// WatchTags counts a resource's tags at the end of synth, when every aspect has run. They are its own,
-// those that CloudFormation copies from the stack, and the keys that the handler adds later.
+// WatchTags counts a resource's tags at the end of synth, when every aspect has run. They are its own, those that
+// CloudFormation copies from the stack, and the keys that the handler adds later.
 func WatchTags(owner constructs.IConstruct, resource awscdk.CfnResource, later func() []string) {
 	stack := stacks.Of(owner)
 	if tagCounts[stack] == nil {

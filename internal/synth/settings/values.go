@@ -7,8 +7,8 @@ import (
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
-// values holds properties by their paths. Only the open ones go to CDK to be resolved, since each value that crosses
-// to Node and back adds to the time of synth.
+// values holds properties by their paths. The open ones hold tokens. Only they go to CDK to be resolved, since each
+// value that crosses to Node and back adds to the time of synth.
 type values struct{ known, open map[string]any }
 
 func newValues() values { return values{map[string]any{}, map[string]any{}} }
