@@ -170,6 +170,16 @@ func TestTheHandlerIsBuiltOnceAsAStaticArm64Bootstrap(t *testing.T) {
 		first.synth().at("Readyhost/Function").get("Code"))
 }
 
+func TestTheHandlerGoesToTheBucketOfTheStacksOwnSynthesizer(t *testing.T) {
+	for _, bundled := range [][]string{{"**"}, {}} {
+		synthesizer := awscdk.NewDefaultStackSynthesizer(&awscdk.DefaultStackSynthesizerProps{Qualifier: str("company")})
+		app := newApp(t, map[string]any{"aws:cdk:bundling-stacks": bundled})
+		f := newFixtureIn(t, app, &awscdk.StackProps{Synthesizer: synthesizer})
+		f.host("Host", hostProps{})
+		wantText(t, f.synth().at("Readyhost/Function").get("Code.S3Bucket"), "cdk-company-assets")
+	}
+}
+
 func TestNothingIsBuiltForAStackThatIsNotBundled(t *testing.T) {
 	context := map[string]any{"aws:cdk:bundling-stacks": []string{"Another"}, "readyhost:handlerArchitecture": "x86_64"}
 	f := newFixtureIn(t, newApp(t, context), nil)
