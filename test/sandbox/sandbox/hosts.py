@@ -130,6 +130,8 @@ class Hosts:
         self.world = world
         self.images = Images()
         self.running: dict[str, Host] = {}
+        # These and the hosts that are being taken apart, whose interfaces and disks are still in use.
+        self.existing: dict[str, Host] = {}
         # Key pair name -> the line for authorized_keys, and launch template id -> its data.
         self.public_keys: dict[str, str] = {}
         self.templates: dict[str, Json] = {}
@@ -140,11 +142,10 @@ class Hosts:
     def boot(self, launch: Launch) -> None:
         host = Host(self.world, launch, self._image)
         host.start()
-        self.running[launch.instance_id] = host
+        self.existing[launch.instance_id] = self.running[launch.instance_id] = host
 
     def destroy(self, instance_id: str) -> None:
-        if host := self.running.pop(instance_id, None):
-            host.destroy()
+        self.running.pop(instance_id).destroy()
 
     def do_StopInstances(self, request: Json) -> Json:
         if (host := self._stoppable(request)).powered:

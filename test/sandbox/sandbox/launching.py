@@ -137,7 +137,8 @@ def launch(world: World, stack: str, wanted: Json) -> Json:
 
 
 def terminate(world: World, instance_id: str) -> None:
-    if (host := world.hosts.running.get(instance_id)) is None:
+    """Returns once the host is wholly gone, also when another caller began to terminate it."""
+    if (host := world.hosts.existing.get(instance_id)) is None:
         return
     # Its volumes are free only once it has shut down.
     with host.terminating:
@@ -146,6 +147,7 @@ def terminate(world: World, instance_id: str) -> None:
         host.ending = True
         host.stop()
         _terminate(world, instance_id)
+        del world.hosts.existing[instance_id]
 
 
 def _terminate(world: World, instance_id: str) -> None:
