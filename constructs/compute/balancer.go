@@ -11,6 +11,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/nag"
 	"github.com/readyhost/readyhost/internal/synth/problems"
@@ -49,7 +50,7 @@ func newBalancer(owner *base, targetType elb.TargetType) *balancer {
 	b.guard = b.provider.NewResource(b.scope, "Balancer", protocol.BalancerType, described, protocol.BalancerWait)
 	if options.Existing == nil {
 		b.loadBalancer = newLoadBalancer(b.scope, b.spec.vpc, options)
-		stacks.DependOn(stacks.Node(b.loadBalancer).DefaultChild(), b.guard)
+		bulk.DependOn(stacks.Node(b.loadBalancer).DefaultChild(), b.guard)
 	}
 	for _, address := range options.EipAllocationIds {
 		claims.Claim(b.scope, claims.Address(b.scope, address))
@@ -144,7 +145,7 @@ func (b *balancer) addListener(port int, targetType elb.TargetType) {
 		LoadBalancer: b.loadBalancer, Port: jsii.Number(port), Protocol: elb.Protocol_TCP,
 		DefaultTargetGroups: &[]elb.INetworkTargetGroup{targets},
 	})
-	stacks.DependOn(listener, b.guard)
+	bulk.DependOn(listener, b.guard)
 	reach.DescribeListener(b.spec.transport, listener, port)
 	b.targetGroups = append(b.targetGroups, targets)
 	b.open = append(b.open, listener)
@@ -184,7 +185,7 @@ func (b *balancer) register(targetID string, needs []constructs.IDependable) {
 	for _, targets := range b.targetGroups {
 		resource := stacks.Node(targets).DefaultChild().(awscdk.CfnResource)
 		resource.AddPropertyOverride(jsii.String("Targets"), []any{map[string]any{"Id": targetID}})
-		stacks.DependOn(resource, needs...)
+		bulk.DependOn(resource, needs...)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/readyhost/readyhost/constructs/network"
 	"github.com/readyhost/readyhost/constructs/remote"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
@@ -208,7 +209,7 @@ func (g *SpotHostGroup) AutoScalingGroup() awsautoscaling.IAutoScalingGroup {
 	if g.autoScalingGroup == nil {
 		id := "AutoScalingGroup"
 		g.autoScalingGroup = awsautoscaling.AutoScalingGroup_FromAutoScalingGroupName(g, &id, g.AutoScalingGroupName())
-		stacks.DependOn(g.autoScalingGroup, g.Ready())
+		bulk.DependOn(g.autoScalingGroup, g.Ready())
 	}
 	return g.autoScalingGroup
 }

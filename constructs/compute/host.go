@@ -18,6 +18,7 @@ import (
 
 	"github.com/readyhost/readyhost/constructs/network"
 	"github.com/readyhost/readyhost/constructs/remote"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/enis"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
@@ -125,22 +126,23 @@ func NewComputeHost(scope constructs.Construct, id string, props *ComputeHostPro
 	h.spec = checkHost(h, props, &list)
 	h.spec.raise(scope, id, list)
 
+	bulk.Gather(h.build)
+	return h
+}
+
+func (h *ComputeHost) build() {
 	base := newBase(h, &h.spec.spec)
 	base.warnOfQuotas(oneHost)
-	launch := newHostLaunch(base, h.spec)
-	stacks.Gather(func() {
-		h.instance = newInstance(h, launch)
-		h.instance.addStorage()
-		h.instance.addReadyCheck()
-	})
+	h.instance = newInstance(h, newHostLaunch(base, h.spec))
+	h.instance.addStorage()
+	h.instance.addReadyCheck()
 	if h.spec.terminateBeforeReplace {
 		h.instance.delayTermination()
 	}
 	h.instance.addPrimaryEniSetUp()
 	h.balancer = h.instance.addBalancer()
 	h.serving = newServing(base, h.instance.target, h.instance, h.balancer)
-	stacks.Node(h).SetDefaultChild(h.instance.resource)
-	return h
+	bulk.SetDefaultChild(h, h.instance.resource)
 }
 
 // AttachEni attaches an interface once the host is ready, and on Linux has the host answer on its addresses. It

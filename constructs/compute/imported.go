@@ -8,6 +8,7 @@ import (
 
 	"github.com/readyhost/readyhost/constructs/remote"
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
@@ -75,7 +76,7 @@ func ImportHost(scope constructs.Construct, id string, attributes *HostAttribute
 	if !spec.readiness.Disabled {
 		route := target.Open()
 		check := p.NewResource(h, "Ready", protocol.ReadyType, spec.readyCheck(route.Host), spec.readiness.Timeout)
-		stacks.DependOn(check, route.Needs...)
+		bulk.DependOn(check, route.Needs...)
 		target.AddStep(check)
 	}
 	return h

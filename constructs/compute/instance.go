@@ -10,6 +10,7 @@ import (
 
 	"github.com/readyhost/readyhost/internal/disks"
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/enis"
 	"github.com/readyhost/readyhost/internal/synth/nag"
 	"github.com/readyhost/readyhost/internal/synth/quotas"
@@ -52,7 +53,7 @@ func newInstance(host reach.Reachable, l *launch) *instance {
 	if primaryEni != nil && primaryEni.Complete != nil {
 		needs = append(needs, primaryEni.Complete)
 	}
-	stacks.DependOn(i.resource, needs...)
+	bulk.DependOn(i.resource, needs...)
 
 	i.target = reach.NewHost(host, i.spec.transport, i.site(i.resource), i.id)
 	if i.spec.lasting.elasticIP {
@@ -67,7 +68,7 @@ func newInstance(host reach.Reachable, l *launch) *instance {
 // there for the last OnDelete.
 func (i *instance) openBeforeBoot() protocol.Host {
 	route := i.target.Open()
-	stacks.DependOn(i.resource, route.Needs...)
+	bulk.DependOn(i.resource, route.Needs...)
 	return route.Host
 }
 
@@ -85,9 +86,9 @@ func (i *instance) addStorage() {
 		Root:              i.launch.rootGrowth(),
 		Growth:            i.launch.volumeGrowth(),
 	}, protocol.StorageWait)
-	stacks.DependOn(storage, i.provider.AllowGrowth())
+	bulk.DependOn(storage, i.provider.AllowGrowth())
 	if len(i.lasting.disks) > 0 {
-		stacks.DependOn(storage, i.provider.AllowVolumeMoves())
+		bulk.DependOn(storage, i.provider.AllowVolumeMoves())
 	}
 	i.target.AddStep(storage)
 }
@@ -108,13 +109,13 @@ func (i *instance) addReadyCheck() {
 		check.Root = i.launch.rootGrowth()
 	}
 	ready := i.provider.NewResource(i.scope, "Ready", protocol.ReadyType, check, timeout)
-	stacks.DependOn(ready, i.provider.AllowGrowth())
+	bulk.DependOn(ready, i.provider.AllowGrowth())
 	i.target.AddStep(ready)
 }
 
 // delayTermination makes Launch, which terminates the old host, wait for all that the new one needs.
 func (i *instance) delayTermination() {
-	stacks.DependOn(i.launch.resource, append(i.beforeBoot(), i.target.RouteSoFar().Needs...)...)
+	bulk.DependOn(i.launch.resource, append(i.beforeBoot(), i.target.RouteSoFar().Needs...)...)
 }
 
 // addPrimaryEniSetUp adds the step that has Linux answer on the addresses that a PrimaryEni lists. It is there for a
@@ -136,7 +137,7 @@ func (i *instance) addAttachment(eni *enis.Interface, deviceIndex int) {
 		setUpOn = &route.Host
 	}
 	attachment := eni.Attach(i.provider, i.provider.NameOf("Attachment", eni.Scope), i.id, deviceIndex, setUpOn)
-	stacks.DependOn(attachment, route.Needs...)
+	bulk.DependOn(attachment, route.Needs...)
 	i.target.AddStep(attachment)
 }
 
@@ -183,7 +184,7 @@ func (i *instance) addBalancer() *balancer {
 		b.register(i.provider.TargetOf(i.scope, properties, i.target.LastStep()), i.target.LastStep())
 		b.targetID = i.id // After a rollback the attribute may name another instance.
 	}
-	stacks.DependOn(i.launch.resource, b.guard)
+	bulk.DependOn(i.launch.resource, b.guard)
 	for _, targets := range b.targetGroups {
 		i.settings.Add(stacks.Node(targets).DefaultChild().(awscdk.CfnResource))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/enis"
 	"github.com/readyhost/readyhost/internal/synth/problems"
@@ -60,7 +61,7 @@ func newLasting(scope constructs.Construct, p *provider.Provider, s *spec) *last
 			Tags: &[]*awscdk.CfnTag{tag(protocol.StackTag, p.StackID())},
 		})
 		quotas.CountElasticIP(scope)
-		stacks.DependOn(eip, s.subnets[0].InternetConnectivityEstablished())
+		bulk.DependOn(eip, s.subnets[0].InternetConnectivityEstablished())
 		l.ownAddress = elasticIP{allocationID: *eip.AttrAllocationId(), ip: eip.Ref(), resource: eip}
 	}
 	if l.spec.privateIP != "" && !s.pendingLookup {
@@ -84,7 +85,7 @@ func (l *lasting) addVolumes(subnetIDs []string, ledger *provider.Ledger) {
 		l.provider.AllowHandlerOnKey(l.kmsKey.key)
 	}
 	l.volumePlan = l.provider.NewResource(l.scope, "VolumePlan", protocol.VolumePlanType, plan, protocol.VolumePlanWait)
-	stacks.DependOn(l.volumePlan, l.provider.AllowVolumes())
+	bulk.DependOn(l.volumePlan, l.provider.AllowVolumes())
 
 	for i, volume := range l.spec.volumes {
 		key := plan.Volumes[i].Key()
@@ -144,7 +145,7 @@ func (l *lasting) adoptVolume(volume Volume, ledger *provider.Ledger) {
 			volume.Name, volume.VolumeId, adopter)
 		list.RaiseAt(stacks.Path(l.scope))
 	}
-	stacks.DependOn(l.volumePlan, l.provider.AllowAdoptedVolume(l.scope, volume.Name, volume.VolumeId))
+	bulk.DependOn(l.volumePlan, l.provider.AllowAdoptedVolume(l.scope, volume.Name, volume.VolumeId))
 }
 
 // eni returns the lasting interface, or nil if there is none.

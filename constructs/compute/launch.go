@@ -12,6 +12,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/settings"
@@ -106,7 +107,9 @@ func (l *launch) addResource(digested ...effect) {
 	}
 	p := l.provider
 	l.resource = p.NewResource(l.scope, "Launch", protocol.LaunchType, properties, properties.Wait())
-	l.templateName = l.localAttribute(protocol.AttrTemplateName)
+	provider.FetchAttributes(l.resource, protocol.AttrTemplateName, protocol.AttrImageID, protocol.AttrRecorder,
+		protocol.AttrStrict, protocol.AttrRootDeviceName, protocol.AttrLaunchedGiB+protocol.RootVolume)
+	l.templateName = l.attribute(protocol.AttrTemplateName)
 
 	needs := []constructs.IDependable{p.AllowLaunch()}
 	if l.lasting.volumePlan != nil {
@@ -118,7 +121,7 @@ func (l *launch) addResource(digested ...effect) {
 	if properties.Exclusive != nil && properties.Exclusive.Terminate {
 		needs = append(needs, p.AllowTerminate(), p.AllowContinuation())
 	}
-	stacks.DependOn(l.resource, needs...)
+	bulk.DependOn(l.resource, needs...)
 }
 
 // addTemplate adds the launch template. It has what the chosen function of each input writes.
@@ -162,17 +165,12 @@ func (l *launch) valuesThat(have effect) (values []string) {
 func (l *launch) readyCheck() *protocol.Ready {
 	check := l.spec.readyCheck()
 	if check != nil {
-		check.Strict = *l.localAttribute(protocol.AttrStrict)
+		check.Strict = *l.attribute(protocol.AttrStrict)
 	}
 	return check
 }
 
 func (l *launch) attribute(name string) *string { return provider.Attribute(l.resource, name) }
-
-// localAttribute is for one that only the construct's own resources read.
-func (l *launch) localAttribute(name string) *string {
-	return provider.LocalAttribute(l.resource, name)
-}
 
 // publicIP returns the Elastic IP's address, or nil if there is none. For one given by allocation id, Launch looks it
 // up at deploy.

@@ -2,9 +2,9 @@ package compute
 
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/settings"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
@@ -33,7 +33,7 @@ func (l launched) finishAtSynth() {
 	p := l.launch.provider
 	if unfinished[p] == nil {
 		p.AfterAspects(func() {
-			finish(unfinished[p])
+			bulk.Gather(func() { finish(unfinished[p]) })
 			delete(unfinished, p)
 		})
 	}
@@ -41,10 +41,11 @@ func (l launched) finishAtSynth() {
 }
 
 func finish(all []launched) {
+	tagTemplates(all) // This comes first, since the tags are among a template's settings.
+
 	var ofTemplates, ofHosts []*settings.Digest
 	var refs []string
 	for _, each := range all {
-		each.tagTemplate() // This comes first, since the tags are among the template's settings.
 		ofTemplates = append(ofTemplates, settings.Of(each.launch.template))
 		if each.settings != nil {
 			ofHosts = append(ofHosts, each.settings)
@@ -62,7 +63,7 @@ func finish(all []launched) {
 		if each.settings != nil {
 			existing.Settings = each.settings.Value()
 		}
-		each.launch.resource.AddPropertyOverride(jsii.String("Existing"), provider.ToFields(existing))
+		bulk.AddPropertyOverride(each.launch.resource, "Existing", provider.ToFields(existing))
 	}
 }
 
@@ -75,15 +76,24 @@ func logicalIDs(stack awscdk.Stack, refs []string) map[string]string {
 	return ids
 }
 
-// tagTemplate gives the launch template the user's tags. CDK's aspects reach neither a launch template nor an interface
-// that is launched with its instance.
-func (l launched) tagTemplate() {
-	tags := userTags(l.resource, l.launch.scope)
+// tagTemplates gives each launch template the user's tags. CDK's aspects reach neither a launch template nor an
+// interface that is launched with its instance.
+func tagTemplates(all []launched) {
+	var resources []awscdk.CfnResource
+	for _, each := range all {
+		resources = append(resources, each.resource)
+	}
+	for i, tags := range settings.Tags(resources) {
+		all[i].launch.tagTemplate(userTags(tags, all[i].launch.scope))
+	}
+}
+
+func (l *launch) tagTemplate(tags []settings.Tag) {
 	if len(tags) == 0 {
 		return
 	}
-	l.launch.template.tagItself(tags)
-	for _, input := range l.launch.inputs {
+	l.template.tagItself(tags)
+	for _, input := range l.inputs {
 		if input.withUserTags != nil {
 			input.withUserTags(tags)
 		}

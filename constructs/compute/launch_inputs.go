@@ -79,7 +79,7 @@ func (l *launch) bootWaitsInput() launchInput {
 		if !document.WantsRecorder {
 			return userdata.Boot{Disks: table}
 		}
-		return userdata.Boot{Disks: table, Recorder: *l.localAttribute(protocol.AttrRecorder)}
+		return userdata.Boot{Disks: table, Recorder: *l.attribute(protocol.AttrRecorder)}
 	}
 	return launchInput{
 		prop: "UserData", effect: laterLaunches, value: l.lasting.ownAddress.allocationID + table,

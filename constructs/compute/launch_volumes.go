@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+
 	"github.com/readyhost/readyhost/internal/protocol"
-	"github.com/readyhost/readyhost/internal/synth/provider"
 )
 
 // This file has the volumes that are launched with an instance.
@@ -17,7 +18,7 @@ import (
 // rootVolumeInput is the first of the mappings.
 func (l *launch) rootVolumeInput() launchInput {
 	root := Volume{SizeGiB: l.spec.rootVolumeGiB}
-	device := func() string { return *l.localAttribute(protocol.AttrRootDeviceName) }
+	device := func() string { return *l.attribute(protocol.AttrRootDeviceName) }
 	return launchInput{
 		prop: "RootVolumeGiB", effect: updates, value: fmt.Sprint(root.SizeGiB), digestKey: ownField,
 		toLaunch: func(p *protocol.Launch) { p.RootVolumeGiB = root.SizeGiB },
@@ -127,7 +128,7 @@ func (l *launch) plainEbs(volume Volume) ebs {
 func (l *launch) hostEbs(device string, volume Volume) ebs {
 	described := l.plainEbs(volume)
 	if volume.SizeGiB != 0 {
-		described["volumeSize"] = *provider.LocalNumberAttribute(l.resource, protocol.AttrLaunchedGiB+device)
+		described["volumeSize"] = *awscdk.Token_AsNumber(l.attribute(protocol.AttrLaunchedGiB + device))
 	}
 	return described
 }
@@ -153,9 +154,9 @@ func setIfAny[Value comparable](described ebs, name string, value Value) {
 // rootGrowth is the size of a host's root volume, for the step that grows it.
 func (l *launch) rootGrowth() *protocol.Growth {
 	return &protocol.Growth{
-		Device:      *l.localAttribute(protocol.AttrRootDeviceName),
+		Device:      *l.attribute(protocol.AttrRootDeviceName),
 		SizeGiB:     l.spec.rootVolumeGiB,
-		LaunchedGiB: *l.localAttribute(protocol.AttrLaunchedGiB + protocol.RootVolume),
+		LaunchedGiB: *l.attribute(protocol.AttrLaunchedGiB + protocol.RootVolume),
 	}
 }
 
@@ -164,7 +165,7 @@ func (l *launch) volumeGrowth() (all []protocol.Growth) {
 	for i, volume := range l.spec.disks.volumes {
 		if volume.SizeGiB != 0 {
 			device := launchDevice(i)
-			launched := *l.localAttribute(protocol.AttrLaunchedGiB + device)
+			launched := *l.attribute(protocol.AttrLaunchedGiB + device)
 			all = append(all, protocol.Growth{Device: device, SizeGiB: volume.SizeGiB, LaunchedGiB: launched})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/nag"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
@@ -66,17 +67,17 @@ func newPool(owner reach.Reachable, b *base, s *groupSpec, inputs *scriptInputs,
 	p.checked = checkAdditions(p.scope, p.group, s.size)
 
 	if balancer != nil {
-		stacks.DependOn(p.launch.resource, balancer.guard)
+		bulk.DependOn(p.launch.resource, balancer.guard)
 	}
 
 	events := p.newEvents()
 	p.events = events
-	stacks.DependOn(events.Tick, launchPolicies...)
+	bulk.DependOn(events.Tick, launchPolicies...)
 	target := reach.NewGroup(owner, s.transport, p.site(events.Tick), p.ref)
-	stacks.DependOn(events.Tick, inputs.needs...)
+	bulk.DependOn(events.Tick, inputs.needs...)
 	inputs.content.AwaitRoute(p.scope, events.Tick, target.Site())
 	if p.runsScripts() {
-		stacks.DependOn(events.Tick, target.Open().Needs...)
+		bulk.DependOn(events.Tick, target.Open().Needs...)
 	}
 	config := p.config(target.RouteSoFar().Host)
 	if !s.lasting.isEmpty() || len(p.disks()) > 0 {
@@ -84,7 +85,7 @@ func newPool(owner reach.Reachable, b *base, s *groupSpec, inputs *scriptInputs,
 		handover.Host = config.Host
 		handover.Disks = p.disks()
 		config.Lasting = &handover
-		stacks.DependOn(events.Tick, needs...)
+		bulk.DependOn(events.Tick, needs...)
 	}
 	events.Configure(config)
 
@@ -93,11 +94,11 @@ func newPool(owner reach.Reachable, b *base, s *groupSpec, inputs *scriptInputs,
 		watching.AddressSettings = settings.Of(p.lasting.ownAddress.resource).Token()
 	}
 	watcher := p.provider.NewResource(p.scope, "Ready", protocol.GroupType, watching, problems.LongestTimeout)
-	stacks.DependOn(p.group, events.Scope)
+	bulk.DependOn(p.group, events.Scope)
 	if s.size.scales {
-		stacks.DependOn(p.version, events.Scope) // The later it reads the live size, the less that can change.
+		bulk.DependOn(p.version, events.Scope) // The later it reads the live size, the less that can change.
 	}
-	stacks.DependOn(watcher, events.Scope)
+	bulk.DependOn(watcher, events.Scope)
 	target.AddStep(p.group, watcher)
 	target.AddStep(p.newSecondWatcher(config.Watch))
 	return p
@@ -142,7 +143,7 @@ func (p *pool) guardGroup() {
 	}
 	existing := protocol.Existing{GroupKey: p.ref.Key, Settings: digest}
 	launched{launch: p.launch, resource: p.group, ref: *p.group.Ref(), existing: existing}.finishAtSynth()
-	stacks.DependOn(p.launch.resource, p.provider.AllowGroups())
+	bulk.DependOn(p.launch.resource, p.provider.AllowGroups())
 }
 
 // runsScripts reports whether the handler logs in to each host, apart from commands.
@@ -173,7 +174,7 @@ func (p *pool) newEvents() *provider.GroupEvents {
 	if p.spec.replaceUnreadyAfter > 0 {
 		needs = append(needs, p.provider.AllowHealing())
 	}
-	stacks.DependOn(events.Tick, needs...)
+	bulk.DependOn(events.Tick, needs...)
 	return events
 }
 
@@ -196,7 +197,7 @@ func (p *pool) config(host protocol.Host) protocol.Group {
 		OnLaunch:       text.Protect(s.onLaunch),
 		OnTerminate:    text.Protect(s.onTerminate),
 		ScriptInputs:   p.inputs.ScriptInputs,
-		Strict:         *p.launch.localAttribute(protocol.AttrStrict),
+		Strict:         *p.launch.attribute(protocol.AttrStrict),
 		Image:          new(p.launch.templateImage()),
 		GroupLogicalID: *p.group.LogicalId(),
 

@@ -7,9 +7,9 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
-	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // This file has what lets a group outlive its AMI.
@@ -35,7 +35,7 @@ func (l *launch) addVersion(s *groupSpec) (version awscdk.CfnResource, policies 
 	version = l.provider.NewResource(l.scope, "Version", protocol.VersionType, properties, protocol.VersionWait)
 	l.templateVersion = *provider.Attribute(version, protocol.AttrVersion)
 	policies = l.allowLaunches(s)
-	stacks.DependOn(version, policies...)
+	bulk.DependOn(version, policies...)
 	return version, policies
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/reach"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
@@ -101,7 +102,7 @@ func (s *serving) add(group protocol.TargetGroup, grantOn provider.TargetGroups)
 
 func (s *serving) dependOn(needs ...constructs.IDependable) {
 	if s.resource != nil {
-		stacks.DependOn(s.resource, needs...)
+		bulk.DependOn(s.resource, needs...)
 	}
 }
 

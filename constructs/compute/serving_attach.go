@@ -14,6 +14,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/quotas"
@@ -168,7 +169,7 @@ func (a *attachment) addLater(group protocol.TargetGroup) {
 	p := provider.Of(stack)
 	id := p.NameOf("Serving", a.targetGroup) + p.NameOf("", a.scope)
 	a.later = p.NewResource(stack, id, protocol.ServingType, struct{}{}, 0)
-	stacks.DependOn(a.later, p.AllowTargetHealth(), p.AllowTargetGroupReads(), p.AllowContinuation())
+	bulk.DependOn(a.later, p.AllowTargetHealth(), p.AllowTargetGroupReads(), p.AllowContinuation())
 
 	group.Register = true
 	group.Settings = settings.Of(a.own).Token()
@@ -180,11 +181,11 @@ func (a *attachment) addLater(group protocol.TargetGroup) {
 		ref.Key = a.provider.ForOtherStacks(ref.Key)
 		ref.TemplateID = "" // Its export would keep the group from rolling.
 		a.laterProperties.Group = &ref
-		stacks.DependOn(a.later, p.AllowAttaching(home))
+		bulk.DependOn(a.later, p.AllowAttaching(home))
 	} else {
 		logicalID := *a.members.resourceOfHosts().LogicalId()
 		a.laterProperties.Instance = &protocol.StackResource{Stack: *home.StackId(), LogicalID: logicalID}
-		stacks.DependOn(a.later, p.AllowLookUpsIn(home, false), p.AllowRegistering(p.TargetGroupsOf(stack)))
+		bulk.DependOn(a.later, p.AllowLookUpsIn(home, false), p.AllowRegistering(p.TargetGroupsOf(stack)))
 	}
 
 	where := &protocol.LaterTargetGroup{ServingID: *a.later.LogicalId()}
@@ -220,7 +221,7 @@ func (a *attachment) finish() {
 		a.dependOn(needs...)
 	} else {
 		a.laterProperties.TargetGroups[0].Unopened = !isOpen
-		stacks.DependOn(a.later, needs...)
+		bulk.DependOn(a.later, needs...)
 		writeServing(a.later, a.laterProperties)
 		a.nameLater()
 	}

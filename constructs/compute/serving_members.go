@@ -7,6 +7,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/settings"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
@@ -43,10 +44,10 @@ func (i *instance) follow(s *serving) {
 func (i *instance) vacateBeforeLaunch(s *serving) {
 	if s.vacating == nil {
 		s.vacating = i.provider.NewResource(i.scope, "Vacating", protocol.ServingType, struct{}{}, 0)
-		stacks.DependOn(s.vacating, i.provider.AllowTargetHealth(), i.provider.AllowContinuation())
-		stacks.DependOn(i.resource, s.vacating)
+		bulk.DependOn(s.vacating, i.provider.AllowTargetHealth(), i.provider.AllowContinuation())
+		bulk.DependOn(i.resource, s.vacating)
 	}
-	stacks.DependOn(s.vacating, s.grants...)
+	bulk.DependOn(s.vacating, s.grants...)
 	isOwn := func(g protocol.TargetGroup) bool { return !g.Attached }
 	writeServing(s.vacating, protocol.Serving{
 		TargetGroups: slices.DeleteFunc(slices.Clone(s.properties.TargetGroups), isOwn),
@@ -61,9 +62,9 @@ func (p *pool) resourceOfHosts() awscdk.CfnResource { return p.group }
 // before its terminate hook. Only the target group of a later stack has to be attached by the handler.
 func (p *pool) join(s *serving, group *protocol.TargetGroup, on provider.TargetGroups) {
 	p.provider.ForwardWarnings(p.events)
-	stacks.DependOn(p.events.Tick, p.provider.AllowTargetHealth(), p.provider.AllowDraining(on))
+	bulk.DependOn(p.events.Tick, p.provider.AllowTargetHealth(), p.provider.AllowDraining(on))
 	if !s.properties.Unchecked {
-		stacks.DependOn(p.events.Tick, p.provider.AllowServesTag())
+		bulk.DependOn(p.events.Tick, p.provider.AllowServesTag())
 	}
 	if group.Later != nil {
 		// AWS does not say that an update of the group keeps what a call has attached, so each one attaches it again.
@@ -97,5 +98,5 @@ func (p *pool) follow(s *serving) {
 			p.events.Tick.AddOverride(jsii.String("Metadata."+protocol.GroupMetadataKey+"."+name), fields[name])
 		}
 	}
-	stacks.DependOn(p.events.Tick, s.grants...)
+	bulk.DependOn(p.events.Tick, s.grants...)
 }

@@ -19,10 +19,10 @@ func tag(key, value string) *awscdk.CfnTag { return &awscdk.CfnTag{Key: &key, Va
 
 func nameTag(path string) *awscdk.CfnTag { return tag("Name", text.NameTag(path)) }
 
-// userTags returns the tags that the user has given an instance or a group, once every aspect has run.
-func userTags(resource awscdk.CfnResource, owner constructs.Construct) []settings.Tag {
+// userTags picks from the tags of an instance or a group those that the user has given it.
+func userTags(all []settings.Tag, owner constructs.Construct) []settings.Tag {
 	ownName := text.NameTag(stacks.Path(owner))
-	return slices.DeleteFunc(settings.Tags(resource), func(each settings.Tag) bool {
+	return slices.DeleteFunc(all, func(each settings.Tag) bool {
 		return strings.HasPrefix(each.Key, "readyhost:") || each.Key == "Name" && each.Value == ownName
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
@@ -64,7 +65,7 @@ func NewExpiry(scope constructs.Construct, id string, props *ExpiryProps) *Expir
 	properties := protocol.Expiry{After: protocol.Seconds(props.After / time.Second)}
 	deadline := p.NewResource(e, "Deadline", protocol.ExpiryType, properties, deadlineWait)
 	// Nothing slow may come between the deadline and the schedule, which refuses a start that is five minutes past.
-	stacks.DependOn(deadline, role)
+	bulk.DependOn(deadline, role)
 	e.deadline = provider.Attribute(deadline, protocol.AttrDeadline)
 	schedule := awsscheduler.NewCfnSchedule(e, jsii.String("Schedule"), &awsscheduler.CfnScheduleProps{
 		// A new deadline is a new name and so a new schedule. A rollback then returns to the old one untouched, where

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/enis"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
@@ -133,17 +134,17 @@ func NewManagedEni(scope constructs.Construct, id string, props *ManagedEniProps
 			Domain: jsii.String("vpc"), NetworkBorderGroup: subnets.BorderGroup(props.Subnet),
 		})
 		quotas.CountElasticIP(e)
-		stacks.DependOn(eip, props.Subnet.InternetConnectivityEstablished())
+		bulk.DependOn(eip, props.Subnet.InternetConnectivityEstablished())
 		i.AllocationID = *eip.AttrAllocationId()
 		i.PublicIP = eip.Ref()
 	}
 	if i.AllocationID != "" {
 		association := awsec2.NewCfnEIPAssociation(e, jsii.String("EipAssociation"),
 			&awsec2.CfnEIPAssociationProps{AllocationId: &i.AllocationID, NetworkInterfaceId: &i.ID})
-		stacks.DependOn(association, props.Subnet.InternetConnectivityEstablished())
+		bulk.DependOn(association, props.Subnet.InternetConnectivityEstablished())
 		i.Complete = association
 		if eip != nil {
-			stacks.DependOn(association, provider.Of(e).NewAssociation(e, protocol.Association{
+			bulk.DependOn(association, provider.Of(e).NewAssociation(e, protocol.Association{
 				LogicalID: *association.LogicalId(), AllocationID: i.AllocationID, InterfaceID: i.ID,
 				IsOwn: true, Settings: settings.Of(eip, resource).Token(),
 			}))

@@ -8,11 +8,11 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/enis"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
-	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -45,7 +45,7 @@ func (e *ManagedEni) AttachTo(
 	constructs.NewConstruct_Override(a, scope, &id)
 	i.Claim(a)
 	a.resource = i.Attach(a, "Default", *instanceId, deviceIndex, nil)
-	stacks.DependOn(a.resource, provider.Of(a).AllowAttachAnywhere())
+	bulk.DependOn(a.resource, provider.Of(a).AllowAttachAnywhere())
 	return a
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/enis"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
@@ -196,7 +197,7 @@ func (p *natProvider) addGateway(subnet awsec2.PublicSubnet, zone string, ids []
 		check := provider.Of(subnet).NewAddresses(subnet.(constructs.Construct), protocol.Addresses{
 			AllocationIDs: ids, SubnetID: *subnet.SubnetId(), Zone: zone,
 		})
-		stacks.DependOn(gateway, check)
+		bulk.DependOn(gateway, check)
 		for at, id := range ids {
 			claims.Claim(gateway, claims.Address(gateway, id))
 			claims.Claim(gateway, claims.NatAddress(p.vpc, id))

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/files"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
@@ -101,7 +102,7 @@ func NewCommand(target Target, id string, props *CommandProps) *Command {
 		needs = append(needs, p.AllowSecretOutput())
 	}
 	c.resource = p.NewResource(c, "Default", protocol.CommandType, properties, timeout)
-	stacks.DependOn(c.resource, needs...)
+	bulk.DependOn(c.resource, needs...)
 	host.AddCommand(c.resource)
 	content.AwaitRoute(c, c.resource, host.Site())
 	if props.SecretOutput {

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/claims"
 	"github.com/readyhost/readyhost/internal/synth/inputs"
 	"github.com/readyhost/readyhost/internal/synth/problems"
@@ -87,7 +88,7 @@ func (i *Interface) Attach(
 		properties.Addresses = i.Addresses
 	}
 	resource := p.NewResource(scope, id, protocol.AttachmentType, properties, protocol.AttachmentWait)
-	stacks.DependOn(resource, i.NeedsToMove(scope)...)
+	bulk.DependOn(resource, i.NeedsToMove(scope)...)
 	return resource
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/constructs-go/constructs/v10"
 
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/reach"
 	"github.com/readyhost/readyhost/internal/synth/ssmroute"
@@ -44,7 +45,7 @@ func (s *routeSearch) Visit(constructs.IConstruct) {
 			continue
 		}
 		ways := s.waysFrom(subnet)
-		stacks.DependOn(s.resource, ways...)
+		bulk.DependOn(s.resource, ways...)
 		if len(ways) == 0 {
 			problems.Warn(s.scope, "filesRouteUnknown", fmt.Sprintf("The host fetches Files from S3, and this app gives "+
 				"its subnet %s no route there. The deploy fails unless the VPC has one already. "+

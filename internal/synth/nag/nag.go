@@ -4,7 +4,8 @@ package nag
 
 import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/jsii-runtime-go"
+
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 )
 
 // Answer says why a rule is not met.
@@ -41,5 +42,5 @@ func Acknowledge(resource awscdk.CfnResource, answers ...Answer) {
 		}
 		rules = append(rules, rule)
 	}
-	resource.AddMetadata(jsii.String("cdk_nag"), map[string]any{"rules_to_suppress": rules})
+	bulk.AddMetadata(resource, "cdk_nag", map[string]any{"rules_to_suppress": rules})
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/protocol"
-	"github.com/readyhost/readyhost/internal/synth/stacks"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 )
 
 // notOfAnotherStack is the condition that a resource has this stack's tag, or none. AWS does not promise that a launch
@@ -32,14 +32,14 @@ func (p *Provider) allowKeepAddress() constructs.IDependable {
 // NewAssociation adds the resource that looks after the association of an interface's Elastic IP.
 func (p *Provider) NewAssociation(scope constructs.Construct, properties protocol.Association) awscdk.CfnResource {
 	resource := p.NewResource(scope, "Association", protocol.AssociationType, properties, protocol.AssociationWait)
-	stacks.DependOn(resource, p.allowKeepAddress())
+	bulk.DependOn(resource, p.allowKeepAddress())
 	return resource
 }
 
 // PrimaryInterfaceOf adds the look-up of an instance's first interface, and returns its id.
 func (p *Provider) PrimaryInterfaceOf(scope constructs.Construct, properties protocol.PrimaryInterface) *string {
 	resource := p.NewResource(scope, "PrimaryInterface", protocol.PrimaryInterfaceType, properties, protocol.PendingWait)
-	stacks.DependOn(resource, p.AllowInterfaceReads(), p.AllowContinuation(), p.allowKeepAddress())
+	bulk.DependOn(resource, p.AllowInterfaceReads(), p.AllowContinuation(), p.allowKeepAddress())
 	return Attribute(resource, protocol.AttrInterfaceID)
 }
 
@@ -48,6 +48,6 @@ func (p *Provider) TargetOf(
 	scope constructs.Construct, properties protocol.TargetInstance, needs []constructs.IDependable,
 ) string {
 	resource := p.NewResource(scope, "Target", protocol.TargetType, properties, protocol.PendingWait)
-	stacks.DependOn(resource, append(needs, p.AllowLaunch(), p.AllowContinuation())...)
+	bulk.DependOn(resource, append(needs, p.AllowLaunch(), p.AllowContinuation())...)
 	return *Attribute(resource, protocol.AttrInstanceID)
 }

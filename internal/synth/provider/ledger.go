@@ -9,6 +9,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
@@ -40,7 +41,7 @@ func (l *Ledger) Precede(construct constructs.IConstruct) {
 		l.waiting = append(l.waiting, construct)
 		return
 	}
-	stacks.DependOn(construct, l.resource)
+	bulk.DependOn(construct, l.resource)
 }
 
 // AdopterOf returns the path of the entry that has adopted a volume, or "". It cannot tell for a token.
@@ -71,7 +72,7 @@ func (l *Ledger) Add(entry protocol.LedgerEntry, resource awscdk.CfnResource) {
 func (l *Ledger) addResource() {
 	p := Of(l.root)
 	l.resource = p.NewResource(p, "Ledger", protocol.LedgerType, struct{}{}, protocol.LedgerWait)
-	stacks.DependOn(l.resource, p.allow("LedgerReads", func() []Statement {
+	bulk.DependOn(l.resource, p.allow("LedgerReads", func() []Statement {
 		// CloudFormation begins a nested stack's name with its parent's.
 		nested := ownArn("cloudformation", "stack/"+awsStackName()+"-*")
 		return []Statement{

@@ -5,7 +5,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
-	"github.com/readyhost/readyhost/internal/synth/stacks"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 )
 
 // AllowHealing lets the handler note which hosts are unready, and which one it is about to replace.
@@ -34,7 +34,7 @@ func (p *Provider) onGroupTag(key string, actions ...string) Statement {
 func (p *Provider) Publish(events *GroupEvents, metric string) {
 	events.Tick.AddOverride(jsii.String("Metadata."+protocol.GroupMetadataKey+".Metrics."+metric), "true")
 	if metric == protocol.FailedLaunchesMetric {
-		stacks.DependOn(events.Tick, p.allow("FailedLaunches", func() []Statement {
+		bulk.DependOn(events.Tick, p.allow("FailedLaunches", func() []Statement {
 			return []Statement{p.onGroupTag(protocol.CountedTag, "autoscaling:CreateOrUpdateTags")}
 		}))
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 
 	"github.com/readyhost/readyhost/internal/protocol"
-	"github.com/readyhost/readyhost/internal/synth/stacks"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/text"
 )
 
@@ -64,7 +64,7 @@ func (p *Provider) AllowForeignInterface(name, id string) constructs.IDependable
 // NewAddresses adds the look-up of Elastic IPs.
 func (p *Provider) NewAddresses(scope constructs.Construct, properties protocol.Addresses) awscdk.CfnResource {
 	resource := p.NewResource(scope, "Addresses", protocol.AddressesType, properties, lookupWait)
-	stacks.DependOn(resource, p.allow("Addresses", func() []Statement {
+	bulk.DependOn(resource, p.allow("Addresses", func() []Statement {
 		return []Statement{{Actions: []string{
 			"ec2:DescribeAddresses", "ec2:DescribeAvailabilityZones", "ec2:DescribeNatGateways",
 		}}}

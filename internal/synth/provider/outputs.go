@@ -8,6 +8,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
@@ -22,8 +23,8 @@ func (p *Provider) NewMemory(scope constructs.Construct, command awscdk.CfnResou
 		Value:       jsii.String("none"),
 	})
 	memory.OverrideLogicalId(jsii.String(*command.LogicalId() + protocol.MemorySuffix))
-	stacks.DependOn(memory, command)
-	stacks.DependOn(command, p.allow("Memory", func() []Statement {
+	bulk.DependOn(memory, command)
+	bulk.DependOn(command, p.allow("Memory", func() []Statement {
 		actions := []string{"ssm:GetParameter", "ssm:PutParameter"}
 		return []Statement{{Actions: actions, Resources: ownArn("ssm", "parameter"+folder+"*")}}
 	}))

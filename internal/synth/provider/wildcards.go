@@ -4,11 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/constructs-go/constructs/v10"
 
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/nag"
-	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
 
 // ExplainWildcards gives cdk-nag the reason for the wildcards in these statements, which owner holds. A wildcard that
@@ -29,8 +28,7 @@ func (p *Provider) ExplainWildcards(owner constructs.IConstruct, reason string, 
 	if len(wildcards) == 0 {
 		return
 	}
-	resource, exists := stacks.Node(owner).DefaultChild().(awscdk.CfnResource)
-	if exists {
+	if resource := bulk.DefaultChild(owner); resource != nil {
 		nag.Acknowledge(resource, nag.Wildcards(slices.Compact(wildcards), reason))
 	} else {
 		explainReported(owner)

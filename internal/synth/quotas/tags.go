@@ -43,10 +43,15 @@ var tagCounts = map[awscdk.Stack]*tagCount{}
 func (c *tagCount) Validate() *[]*string {
 	var list problems.List
 	ofStack := *stacks.Root(c.stack).Tags().TagValues()
+	var resources []awscdk.CfnResource
 	for _, each := range c.all {
+		resources = append(resources, each.resource)
+	}
+	ofResources := settings.Tags(resources)
+	for i, each := range c.all {
 		tags := map[string]*string{}
 		maps.Copy(tags, ofStack)
-		for _, own := range settings.Tags(each.resource) {
+		for _, own := range ofResources[i] {
 			tags[own.Key] = nil
 		}
 		for _, key := range each.later() {

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/provider"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
@@ -24,8 +25,8 @@ func (t *Target) describe() {
 	}
 	login := protocol.Login{User: t.transport.User()}
 	t.transport.describe(t, &description, &login)
-	t.site.Resource.AddMetadata(jsii.String(protocol.TargetKey), provider.ToFields(description))
-	t.site.Resource.AddMetadata(jsii.String(protocol.LoginKey), provider.ToFields(login))
+	bulk.AddMetadata(t.site.Resource, protocol.TargetKey, provider.ToFields(description))
+	bulk.AddMetadata(t.site.Resource, protocol.LoginKey, provider.ToFields(login))
 }
 
 // name is what the command line calls the target.

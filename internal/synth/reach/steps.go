@@ -5,7 +5,7 @@ import (
 
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/readyhost/readyhost/internal/synth/stacks"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 )
 
 // steps orders what happens to a target during a deploy: first the steps that make it ready, then its commands.
@@ -22,7 +22,7 @@ type steps struct {
 func (s *steps) AddStep(resources ...constructs.IConstruct) {
 	var step []constructs.IDependable
 	for _, resource := range resources {
-		stacks.DependOn(resource, s.LastStep()...)
+		bulk.DependOn(resource, s.LastStep()...)
 		step = append(step, resource)
 	}
 	s.list = append(s.list, step)
@@ -53,6 +53,6 @@ func (s *steps) DelayCommands(needs ...constructs.IDependable) {
 
 // AddCommand puts a command after the steps and the commands that have been added so far.
 func (s *steps) AddCommand(resource constructs.IConstruct) {
-	stacks.DependOn(resource, slices.Concat(s.LastStep(), s.beforeCommand)...)
+	bulk.DependOn(resource, slices.Concat(s.LastStep(), s.beforeCommand)...)
 	s.beforeCommand = []constructs.IDependable{resource}
 }

@@ -4,12 +4,12 @@ package settings
 import (
 	"cmp"
 	"encoding/json"
-	"strconv"
 	"sync"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 
 	"github.com/readyhost/readyhost/internal/protocol"
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/memo"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 )
@@ -42,31 +42,25 @@ func (d *Digest) Value() string {
 	return d.value
 }
 
-// Compute works out digests of one stack in one round trip to Node. It is for use during synth alone.
+// Compute works out digests of one stack together, which saves round trips to Node. It is for use during synth alone.
 func Compute(digests ...*Digest) {
 	stack := stacks.Of(digests[0].resources[0])
-	var all []values
-	var open []any
+	var resources []awscdk.CfnResource
 	for _, d := range digests {
-		followed := newValues()
-		followed.add("tags", stackTags(stacks.Root(stack)))
-		for i, resource := range d.resources {
-			followed.add(strconv.Itoa(i), properties(resource))
-		}
-		all = append(all, followed)
-		open = append(open, followed.open)
+		resources = append(resources, d.resources...)
 	}
-	for i, resolved := range stack.Resolve(open).([]any) {
-		encoded, _ := json.Marshal([]any{all[i].known, resolved}) // Both have come from JSON.
-		digests[i].value = cmp.Or(digests[i].value, protocol.Digest(string(encoded)))
+	properties := bulk.ResolvedProperties(stack, resources)
+	for _, d := range digests {
+		count := len(d.resources)
+		followed := append([]any{stackTags(stack)}, properties[:count]...)
+		properties = properties[count:]
+		encoded, _ := json.Marshal(followed) // It has come from JSON.
+		d.value = cmp.Or(d.value, protocol.Digest(string(encoded)))
 	}
 }
 
-// These are first asked at synth, when the answers are final.
-var (
-	stackTags  = memo.Of(func(stack awscdk.Stack) any { return stack.Tags().TagValues() })
-	properties = memo.Of(func(resource awscdk.CfnResource) map[string]any { return *resource.CfnProperties() })
-)
+// stackTags is first asked at synth, when the answer is final.
+var stackTags = memo.Of(func(stack awscdk.Stack) any { return stack.Resolve(stacks.Root(stack).Tags().TagValues()) })
 
 type producer struct{ digest *Digest }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 )
 
 // Tag is a tag as CDK renders it. Its key and value may hold tokens.
@@ -14,9 +16,8 @@ type Tag struct {
 	PropagateAtLaunch bool `json:"propagateAtLaunch"`
 }
 
-// Tags returns the tags of an EC2 resource or a group, once every aspect has run. It takes them from the properties
-// that a digest reads anyway.
-func Tags(resource awscdk.CfnResource) []Tag { return DecodeTags(properties(resource)["tags"]) }
+// Tags returns the tags of each EC2 resource or group. They are final once every aspect has run.
+func Tags(resources []awscdk.CfnResource) [][]Tag { return bulk.Tags[Tag](resources) }
 
 // DecodeTags reads what a tag manager has rendered.
 func DecodeTags(rendered any) (all []Tag) {

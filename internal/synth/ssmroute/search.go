@@ -11,6 +11,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
 	"github.com/readyhost/readyhost/internal/synth/subnets"
@@ -39,7 +40,7 @@ func (s *lateSearch) Visit(constructs.IConstruct) {
 	for _, stack := range slices.Compact([]awscdk.Stack{stacks.Of(s.vpc), stacks.Of(s.host.Scope)}) {
 		for _, node := range *stacks.Node(stack).FindAll(constructs.ConstructOrder_PREORDER) {
 			if s.leadsToSSM(stack, node) {
-				stacks.DependOn(s.host.Instance, node)
+				bulk.DependOn(s.host.Instance, node)
 				s.found = true
 			}
 		}

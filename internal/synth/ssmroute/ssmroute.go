@@ -13,6 +13,7 @@ import (
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/memo"
 	"github.com/readyhost/readyhost/internal/synth/securitygroups"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
@@ -117,10 +118,10 @@ func (r *registry) Link(host *Host) {
 		return
 	}
 	host.linked = true
-	stacks.DependOn(host.Instance, r.endpoints.Scope)
+	bulk.DependOn(host.Instance, r.endpoints.Scope)
 	if host.limitsOutbound() {
 		rules := securitygroups.AllowEndpoints(host.Scope, r.vpc, host.SecurityGroups[0], r.endpoints.SecurityGroup)
-		stacks.DependOn(host.Instance, rules...)
+		bulk.DependOn(host.Instance, rules...)
 	}
 }
 
