@@ -90,7 +90,7 @@ func (id *identity) addRole(scope constructs.Construct, p *provider.Provider, s 
 		id.profileName = s.instanceProfile.InstanceProfileName()
 	} else {
 		id.profileName = awsiam.NewCfnInstanceProfile(scope, jsii.String("InstanceProfile"),
-			&awsiam.CfnInstanceProfileProps{Roles: &[]any{id.role.RoleName()}}).Ref()
+			&awsiam.CfnInstanceProfileProps{Roles: &[]any{id.role}}).Ref()
 	}
 
 	if id.role != nil {

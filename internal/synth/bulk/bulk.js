@@ -13,6 +13,10 @@ const changes = {
 };
 
 const functions = {
+  addFileAsset: (stack, source) => {
+    const { bucketName, objectKey } = stack.synthesizer.addFileAsset(source);
+    return [bucketName, objectKey];
+  },
   apply: (list) => list.forEach(([name, ...values]) => changes[name](...values)),
   attributes: (resource, names) => names.map((name) => Token.asString(resource.getAtt(name))),
   defaultChild: (construct) => construct.node.defaultChild,

@@ -4,10 +4,10 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awss3assets"
 	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
+	"github.com/readyhost/readyhost/internal/synth/bulk"
 	"github.com/readyhost/readyhost/internal/synth/handlerbuild"
 	"github.com/readyhost/readyhost/internal/synth/problems"
 	"github.com/readyhost/readyhost/internal/synth/stacks"
@@ -59,28 +59,40 @@ func (c *code) newFunction(scope constructs.Construct, props *awslambda.Function
 	} else {
 		props.Architecture = awslambda.Architecture_ARM_64()
 	}
-	if c.build == nil {
-		props.Code = asset(c.ready)
-		return awslambda.NewFunction(scope, jsii.String("Function"), props)
-	}
 	standIn := &standInCode{}
 	awslambda.NewCode_Override(standIn)
 	props.Code = standIn
 	function := awslambda.NewFunction(scope, jsii.String("Function"), props)
 	resource := stacks.Node(function).DefaultChild().(awslambda.CfnFunction)
-	awscdk.Aspects_Of(resource).Add(&awaitBuild{code: c, function: function, resource: resource}, nil)
+	if c.build == nil {
+		resource.SetCode(stage(function, c.ready))
+	} else {
+		awscdk.Aspects_Of(resource).Add(&awaitBuild{code: c, function: function, resource: resource}, nil)
+	}
 	return function
 }
 
-// asset goes through CDK's own class. Stack.Synthesizer is no shortcut: jsii returns a user's own synthesizer unbound.
-func asset(handler handlerbuild.Code) awslambda.Code {
-	if handler.Digest == "" {
-		return awslambda.Code_FromAsset(&handler.Folder, nil)
+// stage makes the handler an asset of a function's stack. It is awslambda.Code_FromAsset without the imported bucket,
+// for which CDK would spend a tenth of a second on loading its S3 module and its region tables.
+func stage(function awslambda.Function, handler handlerbuild.Code) *awslambda.CfnFunction_CodeProperty {
+	props := &awscdk.AssetStagingProps{SourcePath: &handler.Folder}
+	if handler.Digest != "" {
+		props.AssetHash = &handler.Digest
 	}
-	return awslambda.Code_FromAsset(&handler.Folder, &awss3assets.AssetOptions{AssetHash: &handler.Digest})
+	stack := stacks.Of(function)
+	staging := awscdk.NewAssetStaging(function, jsii.String("Code"), props)
+	bucket, key := bulk.AddFileAsset(stack, &awscdk.FileAssetSource{
+		Packaging:   awscdk.FileAssetPackaging_ZIP_DIRECTORY,
+		SourceHash:  staging.AssetHash(),
+		FileName:    staging.RelativeStagedPath(stack),
+		DeployTime:  jsii.Bool(true),
+		DisplayName: awscdk.Names_StackRelativeConstructPath(staging),
+	})
+	return &awslambda.CfnFunction_CodeProperty{S3Bucket: &bucket, S3Key: &key}
 }
 
-// standInCode is a function's code until synth. Its bucket has a name that S3 does not allow, so it can never deploy.
+// standInCode is a function's code until the handler is staged. Its bucket has a name that S3 does not allow, so it
+// can never deploy.
 type standInCode struct{ awslambda.Code }
 
 // Bind implements awslambda.Code.
@@ -110,8 +122,5 @@ func (a *awaitBuild) Visit(constructs.IConstruct) {
 		stacks.Node(a.function).AddValidation(&problems.Validation{Problems: problems.List{err.Error()}})
 		return
 	}
-	staged := asset(handler)
-	location := staged.Bind(a.function).S3Location
-	a.resource.SetCode(&awslambda.CfnFunction_CodeProperty{S3Bucket: location.BucketName, S3Key: location.ObjectKey})
-	staged.BindToResource(a.resource, nil)
+	a.resource.SetCode(stage(a.function, handler))
 }
