@@ -54,11 +54,12 @@ synth:
 		node_modules/.bin/cdk synth --no-notices --no-lookups --quiet
 
 lint:
-	@scripts/fetch python linters
+	@scripts/fetch cdk python linters
 	go vet -tags sandbox,pwsh,qemu ./...
 	go mod tidy -diff
 	golangci-lint run
 	git grep -lIE --untracked '^#!.*/(env )?(ba)?sh$$|^# shellcheck shell' -- ':!*.go' ':!*.md' | xargs shellcheck
+	node_modules/.bin/oxlint --deny-warnings internal test
 	ruff check .
 	ruff format --check test/sandbox test/live
 	mypy
