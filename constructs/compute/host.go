@@ -130,6 +130,7 @@ func NewComputeHost(scope constructs.Construct, id string, props *ComputeHostPro
 	return h
 }
 
+// build adds the resources, once the props are known to be right.
 func (h *ComputeHost) build() {
 	base := newBase(h, &h.spec.spec)
 	base.warnOfQuotas(oneHost)

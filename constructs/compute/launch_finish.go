@@ -31,10 +31,12 @@ var unfinished = map[*provider.Provider][]launched{}
 // finishAtSynth will give the launch template the user's tags, and Launch its property Existing.
 func (l launched) finishAtSynth() {
 	p := l.launch.provider
-	if unfinished[p] == nil {
+	if _, known := unfinished[p]; !known {
 		p.AfterAspects(func() {
-			bulk.Gather(func() { finish(unfinished[p]) })
-			delete(unfinished, p)
+			if all := unfinished[p]; len(all) > 0 {
+				unfinished[p] = nil
+				bulk.Gather(func() { finish(all) })
+			}
 		})
 	}
 	unfinished[p] = append(unfinished[p], l)

@@ -36,7 +36,7 @@ var (
 )
 
 // Gather runs work, and then makes all the changes that it asked of this package in one round trip. So work must not
-// read them back. Outside Gather, each change is made at once.
+// read them back, or alter a value that it has passed. Outside Gather, each change is made at once.
 func Gather(work func()) {
 	outer := gathering
 	gathering = true

@@ -1,5 +1,4 @@
-// Package bulk does in one round trip to Node what CDK's Go bindings do in several. Those trips are most of what a host
-// adds to synth.
+// Package bulk does in one round trip to Node what CDK's Go bindings do in several.
 //
 // It loads bulk.js into CDK's own Node process, as a jsii module. That is how Go loads every construct library.
 package bulk
@@ -14,7 +13,7 @@ import (
 	"github.com/aws/jsii-runtime-go/runtime"
 )
 
-// These are as in package.json and assembly.json. jsii caches a module by its content, so a change needs no new version.
+// These are also in the two JSON files. jsii caches a module by its content, so a change needs no new version.
 const (
 	moduleName    = "readyhost-bulk"
 	moduleVersion = "1.0.0"

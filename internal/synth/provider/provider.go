@@ -56,9 +56,6 @@ type Provider struct {
 	baseSize, inlineSize int
 	standIns             *strings.Replacer
 
-	// late is nil until AfterAspects is called.
-	late *lateWork
-
 	relays  map[string]*Relay
 	keyPair awsec2.KeyPair
 	// writers maps the path of an output secret to its command.
